@@ -229,6 +229,11 @@ class GateManifest(Model):
         return [key for key, field in cls.model_fields.items() if LIMIT in field.metadata]
 
     @property
+    def checks_incrementally(self) -> bool:
+        """Return whether `incremental` applies, as it does only to a live gate."""
+        return self.incremental and self.mode == "live"
+
+    @property
     def limits_latency(self) -> bool:
         """Return whether a rule judges how long trials take, which only live calls show."""
         return self.max_average_latency is not None or self.max_latency_growth is not None

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.compiler.plan.services import outside_service
@@ -23,23 +22,21 @@ from gatewright.gates.pull_requests.edits import (
 from gatewright.gates.pull_requests.lowering import Lowering, review_lowering, unaccepted_lowering
 from gatewright.gates.pull_requests.removal import accepted_removal
 from gatewright.gates.pull_requests.strictness import loosened_keys, strongest_mode
-from gatewright.gates.pull_requests.watch import changes_beside_recordings, changes_that_concern
 from gatewright.gates.rules.imports import judge_imports
 from gatewright.gates.rules.prefix import count_prefix, judge_prefix, limits_prefix
 from gatewright.gates.rules.vacuous import judge_vacuous
+from gatewright.gates.triggers import (
+    RunChoice,
+    choose_whether_to_run,
+    may_be_incremental,
+    may_fall_back,
+)
 from gatewright.gates.verdict import Finding, Preflight, finding
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.readiness import with_program_keys
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import Trigger
-
-_WHEN: dict[Trigger, str] = {
-    "pull_request": "on pull requests",
-    "schedule": "on a schedule",
-    "manual": "by hand",
-}
-_MOST_CHANGES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -101,11 +98,6 @@ class PlannedGate:
         return bool(bar.baseline or rules.has_limits or rules.must_pass_tags or rules.attachment)
 
 
-class _RunChoice(NamedTuple):
-    runs: bool
-    reason: str
-
-
 def plan_gate(
     plan: Plan, gate: Gate, base: BaseCommit | None, trigger: Trigger | None, *, is_named: bool
 ) -> PlannedGate:
@@ -121,9 +113,9 @@ def plan_gate(
     bars = _in_force(base_bar, own_bar)
 
     locks = changed_locks(plan, gate, committed_bar)
-    choice = _RunChoice(True, "it was named")
+    choice = RunChoice(True, "it was named")
     if not is_named:
-        choice = _choose_whether_to_run(plan, gate, bars, base, trigger, locks)
+        choice = choose_whether_to_run(plan, gate, bars, base, trigger, locks)
     lowering = Lowering()
     if base and committed_bar:
         lowering = review_lowering(gate, base, committed_bar, own_bar)
@@ -159,9 +151,14 @@ def plan_gate(
         base_bar = with_baseline_locks(plan, gate, base_bar)
     elif choice.runs:
         own_bar = with_baseline_locks(plan, gate, own_bar)
-    may_fall_back = _may_fall_back(bars, trigger)
-    may_be_incremental = _may_be_incremental(bars, trigger)
-    return PlannedGate(gate, preflight, base_bar, own_bar, may_fall_back, may_be_incremental)
+    return PlannedGate(
+        gate,
+        preflight,
+        base_bar,
+        own_bar,
+        may_fall_back=may_fall_back(bars, trigger),
+        may_be_incremental=may_be_incremental(bars, trigger),
+    )
 
 
 def removal_preflight(plan: Plan, base: BaseCommit, gate_id: str) -> Preflight:
@@ -183,9 +180,9 @@ def choose_mode(
 ) -> tuple[RunSettings, list[Finding]]:
     """Return the settings with `--mode` or else the gate's, and a note if that had to fall back."""
     mode = settings.mode or planned.preflight.mode
-    may_fall_back = planned.may_fall_back and not outside_service(planned.gate.target)
+    can_fall_back = planned.may_fall_back and not outside_service(planned.gate.target)
     is_demanded = settings.mode is not None or settings.record
-    if mode == "live" and may_fall_back and not is_demanded:
+    if mode == "live" and can_fall_back and not is_demanded:
         absent = _absent_secrets(plan, planned.gate, base)
         if absent:
             note = f"{listed(absent)} is not set, so the model's answers are replayed, not live"
@@ -247,48 +244,6 @@ def _base_bar(committed_bar: Bar | None, own_bar: Bar, is_unreadable: bool) -> B
     return committed_bar
 
 
-def _choose_whether_to_run(
-    plan: Plan,
-    gate: Gate,
-    bars: Sequence[Bar],
-    base: BaseCommit | None,
-    trigger: Trigger | None,
-    locks: Drift | None,
-) -> _RunChoice:
-    if trigger is None:
-        return _RunChoice(True, "every gate runs")
-    wanted = {"manual", "schedule"} if trigger == "manual" else {trigger}
-    triggered = [bar for bar in bars if bar.rules.triggers & wanted]
-    if not triggered:
-        occasions = [words for name, words in _WHEN.items() if name in gate.rules.triggers]
-        return _RunChoice(False, f"it runs only {' and '.join(occasions)}")
-    if base is None or trigger != "pull_request":
-        return _RunChoice(True, f"it runs {_WHEN[trigger]}")
-    choice = _choose_by_changes(plan, gate, bars, triggered, base)
-    if locks and not choice.runs:
-        # A lock that is gone is no longer among the gate's own files.
-        return _RunChoice(True, f"{listed(locks.names, _MOST_CHANGES_NAMED)} changed")
-    return choice
-
-
-def _choose_by_changes(
-    plan: Plan, gate: Gate, bars: Sequence[Bar], triggered: Sequence[Bar], base: BaseCommit
-) -> _RunChoice:
-    """Choose for a pull request, by what the `triggered` bars watch."""
-    patterns: set[str] = set()
-    for bar in triggered:
-        if not bar.rules.watch:
-            return _RunChoice(True, "it runs on every change")
-        patterns.update(bar.rules.watch)
-
-    watch = sorted(patterns)
-    changes = changes_beside_recordings(plan, gate, base)
-    changed = changes_that_concern(plan, gate, watch, bars[0].baseline, changes)
-    if changed:
-        return _RunChoice(True, f"{listed(changed, _MOST_CHANGES_NAMED)} changed")
-    return _RunChoice(False, f"nothing changed in {listed(watch)}, or in the gate's own files")
-
-
 def _baseline_findings(
     committed_bar: Bar | None, own_bar: Bar, runs: bool, lowering: Lowering
 ) -> Iterator[Finding]:
@@ -325,25 +280,3 @@ def _owed(
     if locks:
         owed += owed_locks(plan, gate, bars[-1].baseline, locks)
     return owed
-
-
-def _may_fall_back(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
-    if _looks_for_drift(trigger):
-        return False
-    # An incremental check does without a key too, and does not believe the change's recordings.
-    if all(bar.rules.incremental and not bar.rules.limits_latency for bar in bars):
-        return False
-    return all(bar.rules.fallback or bar.rules.mode != "live" for bar in bars)
-
-
-def _may_be_incremental(bars: Sequence[Bar], trigger: Trigger | None) -> bool:
-    # A team's own scheduled workflow may name no trigger.
-    is_scheduled = trigger is None and os.environ.get("GITHUB_EVENT_NAME") == "schedule"
-    if is_scheduled or _looks_for_drift(trigger):
-        return False
-    return all(bar.rules.incremental and bar.rules.mode == "live" for bar in bars)
-
-
-def _looks_for_drift(trigger: Trigger | None) -> bool:
-    """Return whether the run is scheduled or manual. A replay says nothing of drift."""
-    return trigger in ("schedule", "manual")

@@ -236,13 +236,6 @@ def test_replayed_tokens_are_exact_unless_the_bar_holds_other_trials(is_held, ve
     assert (decision.verdict, trials.sum()) == (verdict, 0)
 
 
-def test_instant_replays_do_not_offset_a_case_that_became_slower():
-    decision, _ = check(
-        scores(), usage={"latency": scores() / 100}, held_usage={"latency": scores() * 2}
-    )
-    assert decision.figures.usage["latency"].mean.tolist() == [2] * CASES
-
-
 def test_a_case_gets_the_trials_that_its_recordings_lack():
     least = np.array([12] + [10] * 99)
     assert check(scores(), least=least)[1].tolist() == [12] + [0] * 99

@@ -43,7 +43,7 @@ def check_rules_fit_target(
         message = f"{describe_outside(service)}, so it cannot {rules.mode} its model calls"
         hint = "remove `mode`, or give it a `start` command so that they pass the gateway"
         problems.error(Code.BAD_VALUE, place / "mode", message, hint)
-    if rules.incremental and rules.mode == "live":
+    if rules.checks_incrementally:
         _warn_of_nothing_to_replay(rules, target, place, problems)
     for key in ("max_prefix_tokens", "max_prefix_growth"):
         if getattr(rules, key) is not None and not target.prefix:

@@ -30,7 +30,7 @@ def examine_incremental(plan: Plan, gate: Gate) -> Iterator[Remark]:
     if would_pay(plan, gate, baseline):
         yield Remark("info", _suggestion(gate, baseline))
     # `validate` warns of the key where it does nothing.
-    if gate.rules.incremental and gate.rules.mode == "live" and not why_never_recorded(gate):
+    if gate.rules.checks_incrementally and not why_never_recorded(gate):
         yield from _examine_recordings(plan, gate)
 
 
@@ -51,18 +51,18 @@ def _suggestion(gate: Gate, baseline: Baseline) -> str:
 
 def _examine_recordings(plan: Plan, gate: Gate) -> Iterator[Remark]:
     command = f"`gatewright baseline update {gate.id}`"
-    with open_recordings(plan, gate, None) as recorded:
-        if recorded is None:
+    with open_recordings(plan, gate, None) as recordings:
+        if recordings is None:
             fault = "the baseline has no recordings, so checks run all cases live"
             yield Remark("warning", f"{fault}; {command} makes them, or says why it cannot")
             return
-        if recorded.problems:
-            yield Remark("warning", f"{describe_unusable(recorded.problems)}; run {command}")
+        if recordings.problems:
+            yield Remark("warning", f"{describe_unusable(recordings.problems)}; run {command}")
             return
-        trials = sum(map(len, recorded.trials.values()))
-    unshared = _why_ci_lacks_them(plan, gate)
-    if unshared:
-        yield Remark("warning", unshared)
+        trials = sum(map(len, recordings.trials.values()))
+    why_absent = _why_ci_lacks_them(plan, gate)
+    if why_absent:
+        yield Remark("warning", why_absent)
     else:
         yield Remark("info", f"{counted(trials, 'recorded trial')} can be replayed")
 

@@ -138,7 +138,7 @@ def estimate_power(
         if drop <= simulator.agent.observed_mean
     ]
     is_suggested = would_pay(plan, gate, baseline)
-    is_incremental = gate.rules.incremental and gate.rules.mode == "live" and baseline.recordings
+    is_incremental = gate.rules.checks_incrementally and baseline.recordings
     touched = []
     if is_suggested or is_incremental:
         touched = _touched_checks(gate, baseline, simulator.observed, as_it_is)

@@ -127,6 +127,11 @@ class RecordingFolder:
 Files = dict[str, RecordingFolder]
 
 
+def has_agents_file(files: Files, case_id: str, number: int) -> bool:
+    """Return whether some files include the recording of a trial's agent."""
+    return recording_file(Path(), case_id, number).name in files
+
+
 def copy_recordings(files: Mapping[str, RecordingFolder], destination: Path) -> list[Path]:
     """Copy recordings, and the pieces of their folders. Return the files that were written."""
     pieces = {name: folder for folder in set(files.values()) for name in folder.sound_pieces()}
@@ -161,8 +166,7 @@ def why_never_recorded(gate: Gate) -> str | None:
 
 def usual_folder(gate: Gate) -> Path:
     """Return the folder of a gate's target and eval, which `run --record` writes to as well."""
-    project_root = gate.baseline_file.parent.parent
-    return recordings_folder(project_root, gate.target, gate.eval.id)
+    return recordings_folder(_project_root(gate), gate.target, gate.eval.id)
 
 
 def own_folder(gate: Gate) -> Path:
@@ -188,11 +192,10 @@ def folder_to_replay(gate: Gate) -> Path:
 
 def possible_folders(gate: Gate, baseline: Baseline) -> list[Path]:
     """Return where a baseline's recordings may be. Its gate, target or eval may be renamed."""
-    project_root = gate.baseline_file.parent.parent
     folders = [own_folder(gate), usual_folder(gate)]
     if all(re.fullmatch(ID_PATTERN, id) for id in (baseline.gate, baseline.target, baseline.eval)):
         target = replace(gate.target, id=baseline.target, prompt_variant=baseline.prompt_variant)
-        former = recordings_folder(project_root, target, baseline.eval)
+        former = recordings_folder(_project_root(gate), target, baseline.eval)
         folders += [_of_one_gate(former, baseline.gate), former]
     return list(dict.fromkeys(folders))
 
@@ -208,6 +211,7 @@ def best_folder(
     for folder in map(RecordingFolder, folders):
         reasons = {case_id: folder.why_unusable(baseline, case_id) for case_id in baseline.cases}
         found.append((folder, {case_id: why for case_id, why in reasons.items() if why}))
+    # Of those with the fewest problems, prefer one that has any recording.
     return min(found, key=lambda each: (len(each[1]), not each[0].names))
 
 
@@ -218,6 +222,10 @@ def delete_own_folder(project_root: Path, baseline: Baseline) -> None:
             folder = RecordingFolder(path)
             cases = baseline.recordings.items()
             folder.delete([name for id, case in cases for name in folder.files_of(id, case)])
+
+
+def _project_root(gate: Gate) -> Path:
+    return gate.baseline_file.parent.parent
 
 
 def _of_one_gate(folder: Path, gate_id: str) -> Path:

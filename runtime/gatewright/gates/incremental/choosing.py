@@ -29,16 +29,16 @@ def choose_recordings(
 ) -> Iterator[ChosenRecordings]:
     """Yield the recordings for a check that may be incremental. They last as long as the block."""
     if any(bar.rules.limits_latency for bar in bars):
-        yield _as_usual("the gate limits latency, which a replay does not show")
+        yield _nothing_to_replay("the gate limits latency, which a replay does not show")
         return
     with open_recordings(plan, gate, base) as recordings:
         if recordings is None:
             owner = "the base commit's baseline" if base else "the baseline"
-            yield _as_usual(f"{owner} has no recordings (`gatewright doctor` says more)")
+            yield _nothing_to_replay(f"{owner} has no recordings (`gatewright doctor` says more)")
         elif bars[0].baseline is None or bars[0].baseline.cases != recordings.baseline.cases:
-            yield _as_usual("this change replaces the baseline that has the recordings")
+            yield _nothing_to_replay("this change replaces the baseline that has the recordings")
         elif _has_edited_scorers(gate, recordings):
-            yield _as_usual("a scorer has changed since the baseline")
+            yield _nothing_to_replay("a scorer has changed since the baseline")
         else:
             yield ChosenRecordings(_without_refreshed_cases(recordings, bars[-1]))
 
@@ -54,10 +54,9 @@ def with_agent_known(plan: Plan, gate: Gate, bar: Bar) -> Bar:
     return replace(bar, is_of_checked_agent=not edits)
 
 
-def _as_usual(reason: str) -> ChosenRecordings:
-    return ChosenRecordings(
-        notes=[finding("incremental", "pass", f"nothing is replayed: {reason}")]
-    )
+def _nothing_to_replay(reason: str) -> ChosenRecordings:
+    note = finding("incremental", "pass", f"nothing is replayed: {reason}")
+    return ChosenRecordings(notes=[note])
 
 
 def _has_edited_scorers(gate: Gate, recordings: BaselineRecordings) -> bool:

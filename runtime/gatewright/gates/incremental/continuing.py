@@ -1,4 +1,4 @@
-"""The run of an incremental check: its replays first, and then the trials that go on from them."""
+"""The run of an incremental check: the survey, and then the trials that continue from it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -42,9 +42,8 @@ def run_incrementally(
     with open_surveyed_run(plan, gate, recordings, settings) as session:
         missing = {}
         for id, case in (session.run.survey or {}).items():
-            missing[id] = trials[id] - len(case.replays)
-            if case.touched:
-                # No touched trial of a deterministic gate goes untried.
-                missing[id] = max(missing[id], len(case.touched) if gate.rules.deterministic else 1)
+            # No touched recording of a deterministic gate goes untried.
+            least = len(case.touched) if gate.rules.deterministic else min(len(case.touched), 1)
+            missing[id] = max(trials[id] - len(case.replays), least)
         session.measure({id: count for id, count in missing.items() if count > 0})
         return session.finish()

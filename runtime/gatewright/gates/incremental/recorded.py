@@ -23,11 +23,11 @@ from gatewright.runtime.records.survey import RecordedTrial
 class BaselineRecordings:
     """A baseline, and those of its recordings that can be used."""
 
-    # As a Bar has it, without what it says of its recordings.
+    # Its `recordings` are left out, as in the baseline of a Bar.
     baseline: Baseline
     # Stands for the project's `recordings/`, and holds the files of `trials` alone.
     folder: Path
-    # By the id of each case whose recordings are all there and undamaged. There may be none.
+    # The trials of each case whose recordings are all there and undamaged. It may be empty.
     trials: Mapping[str, Sequence[RecordedTrial]]
     # For every other case of the eval, a clause that says why not.
     problems: Mapping[str, str]

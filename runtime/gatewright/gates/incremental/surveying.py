@@ -17,13 +17,13 @@ _Grade = tuple[float | None, bool]
 
 
 @dataclass
-class _CaseFindings:
+class _CaseSurvey:
     """What the replays of one case have shown so far."""
 
     id: str
     recorded: Sequence[RecordedTrial]
     unusable: str | None
-    # Both go by the numbers of the replays.
+    # The keys of both are the numbers that the trials have in the run.
     replays: dict[int, _Grade] = field(default_factory=dict)
     differences: dict[int, RequestDifference] = field(default_factory=dict)
     is_rescored: bool = False
@@ -50,7 +50,7 @@ class _CaseFindings:
             yield self._wanted(0)
 
     def other_replays(self) -> Iterator[WantedReplay]:
-        """Yield those of the others, unless the first shows that they would differ at once."""
+        """Yield the replays of the other recordings, unless the very first request differs."""
         if not self.result().differs_at_once:
             yield from map(self._wanted, range(1, len(self.recorded)))
 
@@ -81,21 +81,24 @@ class _CaseFindings:
 def take_survey(
     session: RunSession, recordings: BaselineRecordings, *, is_statistical: bool
 ) -> SurveyedCases:
-    """Replay the recordings of the session's cases, and store in its run those that get through."""
+    """Replay the recordings of the session's cases, and store the untouched trials in its run."""
     cases = {
-        id: _CaseFindings(id, recordings.trials.get(id, ()), recordings.problems.get(id))
+        id: _CaseSurvey(id, recordings.trials.get(id, ()), recordings.problems.get(id))
         for id in session.tally.cases
     }
+
+    def note(trial: Trial) -> bool:
+        return cases[trial.case].note(trial)
+
     with SurveySession(session) as survey:
-        for replays_of in (_CaseFindings.first_replay, _CaseFindings.other_replays):
-            wanted = [replay for case in cases.values() for replay in replays_of(case)]
-            survey.replay(wanted, lambda trial: cases[trial.case].note(trial))
+        survey.replay([each for case in cases.values() for each in case.first_replay()], note)
+        survey.replay([each for case in cases.values() for each in case.other_replays()], note)
         if is_statistical:
             _replay_again(survey, cases)
     return {id: case.result() for id, case in cases.items()}
 
 
-def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseFindings]) -> None:
+def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseSurvey]) -> None:
     """Replay the rescored cases a second time. Those are new trials only if the agent is noisy."""
     trials: list[Trial] = []
 

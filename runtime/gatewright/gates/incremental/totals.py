@@ -17,9 +17,9 @@ def incremental_result(outcome: Outcome, old_runs: Sequence[Outcome]) -> Increme
     replays = []
     replayed_trials = 0
     live_trials = 0
-    for folder in (each.folder for each in (outcome, *old_runs)):
-        for trial in read_trials(folder):
-            # A trial that is carried over from an earlier attempt has none.
+    for each in (outcome, *old_runs):
+        for trial in read_trials(each.folder):
+            # A trial that is carried over from an earlier attempt has no `replay`.
             if trial.replay is None or (trial.fault and trial.fault.kind == "not-run"):
                 continue
             replays.append(trial.replay)

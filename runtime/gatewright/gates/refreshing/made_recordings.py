@@ -7,8 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate
-from gatewright.gates.baselines.recording_folders import Files, RecordingFolder, why_never_recorded
-from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.gates.baselines.recording_folders import (
+    Files,
+    RecordingFolder,
+    has_agents_file,
+    why_never_recorded,
+)
+from gatewright.runtime.gateway.recording.files import case_of_start
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, RUN_FILE, TRIALS_FILE, Run, read_run
@@ -34,7 +39,7 @@ class CaseFiles:
 class MadeRecordings:
     """What a run has recorded."""
 
-    # The cases of which it has recorded every trial.
+    # The cases in which it has recorded every trial.
     cases: Mapping[str, CaseFiles] = field(default_factory=dict)
     # Why none of its cases can be replayed, if that is so.
     why_none: str | None = None
@@ -57,7 +62,9 @@ def made_recordings(
         if trial.direct_calls:
             return MadeRecordings(why_none=_bypass_message(trial.direct_calls))
         files = stored_files.of(trial)
-        if _has_called_a_model(gate, trial) and not _has_agents_file(trial, files):
+        if _gateway_saw_a_call(gate, trial) and not has_agents_file(
+            files, trial.case, trial.number
+        ):
             lacking.add(trial.case)
         passed = trial.status == "passed"
         case = cases[trial.case]
@@ -90,12 +97,13 @@ class _StoredFiles:
         for name in folder.names.difference(*names.values()):
             with suppress(DamagedRecording):
                 recording = read_recording(folder.path / name)
+                started_for = case_of_start(recording.case)
                 if "/" in name:
                     # A judge's or a user's. The case's id is followed by a digest of the question.
                     case_id = recording.case.rpartition("-")[0]
                     names.setdefault((case_id, recording.trial), set()).add(name)
-                elif recording.case.startswith("start of "):
-                    self._start_ups[recording.case.partition(" for ")[2]][name] = folder
+                elif started_for is not None:
+                    self._start_ups[started_for][name] = folder
         for key in keys:
             self._by_trial[key] |= dict.fromkeys(names[key[:2]], folder)
 
@@ -113,15 +121,11 @@ def _bypass_message(hosts: Sequence[str]) -> str:
     )
 
 
-def _has_called_a_model(gate: Gate, trial: Trial) -> bool:
+def _gateway_saw_a_call(gate: Gate, trial: Trial) -> bool:
     """Return whether the gateway saw a call. An agent's own report of one does not count."""
     if gate.target.traits.is_model_loop:
         return any(step.kind == "model" for step in trial.trajectory or ())
     return trial.traffic is not None
-
-
-def _has_agents_file(trial: Trial, files: Files) -> bool:
-    return recording_file(Path(), trial.case, trial.number).name in files
 
 
 def _baseline_trials(outcome: Outcome) -> Iterator[Trial]:

@@ -13,7 +13,7 @@ from gatewright.gates.comparing.staleness import Fingerprints, staleness
 from gatewright.gates.evaluation.doubts import has_stopped_calling_a_model
 from gatewright.gates.old_baselines.allowance import counted_as_in_0_1
 from gatewright.gates.refreshing.progress import was_added
-from gatewright.gates.refreshing.recordings import make_way
+from gatewright.gates.refreshing.recordings import move_others_recordings_aside
 from gatewright.gates.refreshing.rounds import BaselinePlan, run_rounds
 from gatewright.gates.refreshing.same_tree import files_changed_since
 from gatewright.gates.rules.baseline_size import too_few_trials_warning
@@ -98,7 +98,7 @@ def measure_baseline(
         return MeasuredBaseline(build_baseline(plan, gate, old, kept), None, kept.keys())
     settings = baseline_plan.work.settings
     if settings.record and not (settings.records_in_run or settings.recordings):
-        make_way(plan, gate)
+        move_others_recordings_aside(plan, gate)
     outcome = run_rounds(plan, baseline_plan, old)
     if old and not outcome.why_unknown() and _has_skipped_its_model(old, outcome.run):
         reason = _SKIPPED_MODEL.format(file=plan.name(gate.baseline_file))

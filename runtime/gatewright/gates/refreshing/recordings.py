@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Gate, Plan
@@ -16,6 +15,7 @@ from gatewright.gates.baselines.recording_folders import (
     copy_recordings,
     folder_to_write,
     gates_beside,
+    has_agents_file,
     own_folder,
     possible_folders,
     usual_folder,
@@ -23,7 +23,7 @@ from gatewright.gates.baselines.recording_folders import (
 from gatewright.gates.baselines.recordings import CaseRecordings
 from gatewright.gates.refreshing.diff import KeptRecordings
 from gatewright.gates.refreshing.made_recordings import CaseFiles, MadeRecordings
-from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.gateway.recording.files import is_file_of_start
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.gateway.recording.unchanged import is_unchanged
 from gatewright.spec.diagnostics import listed
@@ -31,7 +31,7 @@ from gatewright.spec.diagnostics import listed
 _NO_CALLS = "the agent made no model call through the gateway"
 
 
-class Keeping(NamedTuple):
+class NewRecordings(NamedTuple):
     """The recordings of a new baseline, and what to say of them."""
 
     cases: dict[str, CaseRecordings]
@@ -45,7 +45,7 @@ def keep_recordings(
     new: Baseline,
     made: MadeRecordings,
     kept_ids: Collection[str],
-) -> Keeping:
+) -> NewRecordings:
     """Make the gate's folder hold the recordings of `new`, and no others.
 
     Those are the ones that were `made`, and the old baseline's of the cases that it has kept.
@@ -58,9 +58,8 @@ def keep_recordings(
     earlier = _usable_cases(gate, old) if old else {}
     cases = _whole_cases(new, {id: earlier[id] for id in kept_ids if id in earlier}, made.cases)
     if not any(_has_agents_calls(id, case) for id, case in cases.items()):
-        return _without_recordings(
-            _NO_CALLS if len(cases) == len(new.cases) else _how_to_record(gate)
-        )
+        is_complete = len(cases) == len(new.cases)
+        return _without_recordings(_NO_CALLS if is_complete else _how_to_record(gate))
 
     path = folder_to_write(plan, gate)
     files = _files_of(cases.values())
@@ -69,7 +68,7 @@ def keep_recordings(
     present = RecordingFolder(path)
     files |= dict.fromkeys(_unchanged_names(present, files), present)
     # A kept case may have recordings that only the mode `replay` can use. They were paid for.
-    spared = _own_files(present, new, set(kept_ids) - cases.keys())
+    spared = _files_to_spare(present, new, set(kept_ids) - cases.keys())
     has_changed = _replace_files(plan, present, spared | files)
     _leave_former_folder(plan, gate, _files_of(earlier.values()))
 
@@ -86,10 +85,10 @@ def keep_recordings(
         changed=has_changed,
         warning=_warning(plan, gate, folder, lacking=new.cases.keys() - recordings.keys()),
     )
-    return Keeping(recordings, report)
+    return NewRecordings(recordings, report)
 
 
-def make_way(plan: Plan, gate: Gate) -> None:
+def move_others_recordings_aside(plan: Plan, gate: Gate) -> None:
     """Move other gates' recordings to their own folders, before this gate records over them.
 
     An incremental gate has its recordings in the usual folder if it was once the only one there.
@@ -102,9 +101,9 @@ def make_way(plan: Plan, gate: Gate) -> None:
                 _replace_files(plan, RecordingFolder(own_folder(other)), files)
 
 
-def _without_recordings(reason: str) -> Keeping:
+def _without_recordings(reason: str) -> NewRecordings:
     note = f"the baseline has no recordings, so checks run all cases live: {reason}"
-    return Keeping({}, KeptRecordings(warning=note))
+    return NewRecordings({}, KeptRecordings(warning=note))
 
 
 def _warning(plan: Plan, gate: Gate, folder: RecordingFolder, lacking: set[str]) -> str | None:
@@ -149,19 +148,20 @@ def _whole_cases(
 
 
 def _has_agents_calls(case_id: str, case: CaseFiles) -> bool:
-    names = (recording_file(Path(), case_id, trial.number).name for trial in case.trials)
-    return any(name in case.files for name in names)
+    return any(has_agents_file(case.files, case_id, trial.number) for trial in case.trials)
 
 
 def _files_of(cases: Iterable[CaseFiles]) -> Files:
     return {name: folder for case in cases for name, folder in case.files.items()}
 
 
-def _own_files(folder: RecordingFolder, baseline: Baseline, case_ids: Collection[str]) -> Files:
-    """Return the files that these cases may need: their own, and any of a judge's or a user's."""
+def _files_to_spare(
+    folder: RecordingFolder, baseline: Baseline, case_ids: Collection[str]
+) -> Files:
+    """Return these cases' own files, and all those of a judge, a user or a service's start."""
     if not case_ids:
         return {}
-    names = {name for name in folder.names if "/" in name or name.startswith("start_of_")}
+    names = {name for name in folder.names if "/" in name or is_file_of_start(name)}
     for case_id in case_ids:
         for number in range(baseline.cases[case_id].trials):
             names |= folder.own_files(case_id, number)

@@ -31,7 +31,7 @@ from gatewright.gates.refreshing.measuring import Extension, measure_baseline
 from gatewright.gates.refreshing.paid_results import guard_paid_results
 from gatewright.gates.refreshing.predecessor import find_base, with_held_results
 from gatewright.gates.refreshing.progress import note_added
-from gatewright.gates.refreshing.recordings import Keeping, keep_recordings
+from gatewright.gates.refreshing.recordings import NewRecordings, keep_recordings
 from gatewright.gates.refreshing.surplus import delete_surplus_recordings
 from gatewright.gates.rules.vacuous import why_vacuous
 from gatewright.runtime.records.locks import Locks
@@ -123,11 +123,11 @@ def replace_baseline(
     if old and not _is_worth_rewriting(old, new, old_locks):
         new = old
     new = _with_acceptance(gate, new, accept)
-    keeping = Keeping({}, None)
+    recordings = NewRecordings({}, None)
     if gate.rules.incremental:
         made = made_recordings(gate, outcome, shard_folders)
-        keeping = keep_recordings(plan, gate, old, new, made, kept_ids)
-    new = new.with_recordings(keeping.cases)
+        recordings = keep_recordings(plan, gate, old, new, made, kept_ids)
+    new = new.with_recordings(recordings.cases)
     if new != old:
         write_baseline(new, gate.baseline_file)
     removal_file(plan, gate.id).unlink(missing_ok=True)
@@ -151,7 +151,7 @@ def replace_baseline(
             "written": True,
             "changed": new != old,
             "accepted": accepted,
-            "recordings": keeping.report,
+            "recordings": recordings.report,
             "warning": "; ".join(warnings) or None,
         }
     )

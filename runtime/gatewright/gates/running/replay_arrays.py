@@ -11,7 +11,9 @@ from gatewright.runtime.records.trial_figures import TrialFigures
 _NOT_REPLAYED = TrialFigures(number=0, status="unknown", score=None, values=(), usage=())
 
 
-def replays_of(survey: SurveyedCases, tally: Tally, arrays: TrialArrays, is_held: bool) -> Replays:
+def replay_arrays(
+    survey: SurveyedCases, tally: Tally, arrays: TrialArrays, is_held: bool
+) -> Replays:
     """Return the recorded and the replayed trials, with a row for each case of the tally."""
     width = max(1, *(len(case.recorded) for case in survey.values()))
     scores = np.full((len(tally.cases), width), np.nan)

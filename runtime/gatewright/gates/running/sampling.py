@@ -18,7 +18,7 @@ from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, Replays, TrialCounts
 from gatewright.gates.running.ledger import Entries, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering
-from gatewright.gates.running.replay_arrays import replays_of
+from gatewright.gates.running.replay_arrays import replay_arrays
 from gatewright.gates.running.trial_arrays import TrialArrays
 from gatewright.gates.stats.samples import Counts, OrderedTrials, Sample, baseline_sample
 from gatewright.gates.verdict import verdict_of
@@ -55,17 +55,22 @@ class SequentialSampler:
         return source.finish(planned)
 
     def _test_all(self, ledger: TrialLedger) -> None:
-        """Test every bar. A baseline that the change recorded gets untouched cases only at need."""
+        """Test the trials against every bar.
+
+        Untouched cases go live for a baseline that the change recorded only if it would otherwise
+        block the check.
+        """
         self.stops = []
         for bar in self._bars:
-            is_sparing = bool(self.stops) and bar.is_recorded_by_change
-            stop = self._test(bar, ledger, may_widen=not is_sparing)
-            if is_sparing and ledger.source.run.is_incremental and self._blocks_alone(stop):
+            spares_untouched = bool(self.stops) and bar.is_recorded_by_change
+            stop = self._test(bar, ledger, may_widen=not spares_untouched)
+            is_incremental = ledger.source.run.is_incremental
+            if spares_untouched and is_incremental and self._is_only_blocker(stop):
                 # The provider may have got better between the recordings and that baseline.
                 stop = self._test(bar, ledger, may_widen=True)
             self.stops.append(stop)
 
-    def _blocks_alone(self, stop: SequentialStop) -> bool:
+    def _is_only_blocker(self, stop: SequentialStop) -> bool:
         """Return whether only the second bar blocks the check. Doubt about its scores does not."""
         blocks = stop.decision.verdict == "fail" or verdict_of(stop.decision.limits) != "pass"
         return blocks and self.stops[0].decision.verdict == "pass"
@@ -165,7 +170,7 @@ class _Supply:
         if source.run.survey is None or baseline is None:
             return None
         is_held = baseline.held is not None or baseline != recorded_bar.baseline
-        return replays_of(source.run.survey, source.tally, self._arrays, is_held)
+        return replay_arrays(source.run.survey, source.tally, self._arrays, is_held)
 
     def repriced_reference(self) -> Sample:
         """Return the results that the mean is held to, at the prices that the run has met."""

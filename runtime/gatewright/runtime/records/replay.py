@@ -35,5 +35,5 @@ class Replay:
         bool, Field(description="It could not go live from the middle, and so began again live.")
     ] = False
     is_surveyed: Annotated[
-        bool, Field(description="It is one of the replays with which the check began.")
+        bool, Field(description="It is a replay of the survey, with which the check began.")
     ] = False

@@ -37,12 +37,12 @@ class SurveyedCase(SparseRecord):
 
     recorded: list[RecordedTrial] = []
     replays: list[int] = Field([], description="The numbers of the trials that are replays.")
-    is_rescored: bool = Field(False, description="Whether one scored otherwise than it had.")
+    is_rescored: bool = Field(False, description="Whether a replay's score or pass changed.")
     is_steady: bool = Field(False, description="Whether second replays scored as the first.")
     difference: RequestDifference | None = Field(
-        None, description="That of the first touched trial."
+        None, description="Where the first touched recording differs."
     )
-    differs_in: int = Field(0, description="The number of that trial in the baseline.")
+    differs_in: int = Field(0, description="The number of that recording.")
     unusable: str | None = Field(None, description="Why it has no recordings to replay.")
 
     @property
@@ -68,7 +68,7 @@ class SurveyedCase(SparseRecord):
 
     @property
     def first_live_number(self) -> int:
-        """Return the number from which its other trials are counted."""
+        """Return the number of its first trial after the survey's replays."""
         return max(self.replays, default=-1) + 1
 
 

@@ -1,4 +1,4 @@
-"""The run of an incremental check, whose trials go on from the baseline's recordings."""
+"""The run of an incremental check, whose trials continue the baseline's recordings."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -25,18 +25,18 @@ class IncrementalSession(ReplayingSession):
     def take_replays_of_shards(self) -> SurveyedCases:
         """Store the replays of the shards that are merged, and return what those found."""
         survey = {id: self._cache.survey.get(id, SurveyedCase()) for id in self.tally.cases}
-        self._do_without_keys(survey)
+        self._use_dummy_keys_for_noise(survey)
         self._loop.run(self._take_replays(survey))
         return survey
 
     def go_on_from(self, survey: SurveyedCases) -> None:
         """Store what the replays found, and let further trials start from touched recordings."""
-        self._do_without_keys(survey)
+        self._use_dummy_keys_for_noise(survey)
         self._writer.note_survey(survey)
         self.number_from({id: case.first_live_number for id, case in survey.items()})
         self.start_from = lambda case_id, number: _start_of(survey[case_id], number)
 
-    def _do_without_keys(self, survey: SurveyedCases) -> None:
+    def _use_dummy_keys_for_noise(self, survey: SurveyedCases) -> None:
         """Give a noisy agent its further replays with dummy keys, if it has no real ones."""
         is_touched = any(case.is_touched for case in survey.values())
         is_noisy = any(case.is_rescored and not case.is_steady for case in survey.values())

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
 
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.contract.request import Request
@@ -18,8 +16,18 @@ from gatewright.runtime.records.replay import Replay, RequestDifference
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.endings import Ending
 from gatewright.runtime.running.executor import Paid, UnscoredTrial, not_run
+from gatewright.runtime.setup.run_setup import RunSetup
 
 Answering = Callable[[Attempt], Awaitable[Reply]]
+
+
+def begin_replay(setup: RunSetup, case: str, request: Request) -> ReplayProgress:
+    """Return the progress of a trial's first attempt. A fresh trial is live from the start."""
+    progress = ReplayProgress(setup.can_call_live, is_live=not request.is_from_recording)
+    if not recording_file(setup.recordings, case, request.trial).exists():
+        # The recorded trial made no model call, so this one need not.
+        progress.pending_difference = None
+    return progress
 
 
 async def until_stopped(answer: Answering, attempt: Attempt) -> Reply:
@@ -48,9 +56,11 @@ def settle_replay(attempt: Attempt, ending: Ending) -> None:
     """Leave an attempt unknown if it was stopped, or if its recording has not answered it."""
     progress = attempt.gateway.replay
     assert progress
-    if progress.doubt and not progress.may_go_live:
-        fault = ending.fault
-        progress.note_difference(f"{progress.doubt}: {fault.message}" if fault else progress.doubt)
+    message = progress.pending_difference
+    if message and not progress.may_go_live:
+        if ending.fault:
+            message += f": {ending.fault.message}"
+        progress.note_difference(message)
     if progress.stopped_by:
         attempt.gateway.outage = progress.stopped_by
 
@@ -113,30 +123,6 @@ def count_judges_calls(trial: Trial, asked: Trial) -> None:
         trial.replay.saved = total_usage(filter(None, [trial.replay.saved, asked.replay.saved]))
     if asked.replay.live_calls:
         trial.source = "live"
-
-
-class RecordedQuestions:
-    """The trials in which each question to a judge was recorded."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def trial_to_replay(self, name: str, number: int) -> int:
-        """Return this number if the question was asked in that trial, or else one that asked it."""
-        stem = recording_file(self._folder, name, number).stem.rpartition(".")[0]
-        numbers = self._numbers.get(stem)
-        if not numbers or number in numbers:
-            return number
-        return sorted(numbers)[number % len(numbers)]
-
-    @cached_property
-    def _numbers(self) -> dict[str, set[int]]:
-        numbers: dict[str, set[int]] = {}
-        for file in self._folder.glob("*.json"):
-            stem, _, number = file.stem.rpartition(".")
-            if number.isdecimal():
-                numbers.setdefault(stem, set()).add(int(number))
-        return numbers
 
 
 def _total_priced_like(whole: Usage, parts: Sequence[Usage]) -> Usage | None:

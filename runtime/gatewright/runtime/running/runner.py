@@ -19,6 +19,7 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -28,7 +29,7 @@ from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
 from gatewright.runtime.running.replaying import (
     Answering,
-    RecordedQuestions,
+    begin_replay,
     count_users_calls,
     settle_replay,
     until_stopped,
@@ -89,12 +90,8 @@ class TrialRunner:
             return hopeless(case, request, self._why_unready)
         if not self._setup.is_incremental:
             return await self._run_attempts(case, request, None)
-        may_go_live = self._setup.can_call_live
-        if may_go_live or request.is_from_recording:
-            progress = ReplayProgress(may_go_live, is_live=not request.is_from_recording)
-            if not recording_file(self._setup.recordings, case, request.trial).exists():
-                # The recorded trial made no model call, so this one need not.
-                progress.doubt = None
+        if self._setup.can_call_live or request.is_from_recording:
+            progress = begin_replay(self._setup, case, request)
             unscored = await self._run_attempts(case, request, progress)
         else:
             unscored = without_recording(case, request)

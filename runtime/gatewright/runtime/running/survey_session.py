@@ -1,4 +1,4 @@
-"""Replaying the baseline's recordings on behalf of an open live run."""
+"""The survey of an incremental check, which replays recordings for an open live run."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -36,7 +36,8 @@ class SurveySession(ReplayingSession):
         self._leader = leader
         settings = replace(leader._settings, mode="replay", resume=False, merge=())
         super().__init__(leader._plan, leader._setup.target, leader._eval, leader._cases, settings)
-        self._setup = replace(leader._setup, mode="replay")
+        # That has pointed the setup at a run folder of its own, which is never made.
+        self._setup = self._make_setup(leader._setup.target)
         self._writer = leader._writer
         self._services = RunScorerServices(self._setup, self._eval)
         self._services.on_live_verdict = partial(leader._spending.pay, "judge")

@@ -15,12 +15,13 @@ class Scope:
     """The cases that get trials, and how those trials speak for the whole suite."""
 
     def __init__(self, before: Sample) -> None:
-        """`before` is what the mean is held to."""
+        # The results that the mean is held to.
         self.before = before
         case_count = len(before.scores)
-        # The cases whose trials are live, and those whose trials are further replays.
+        # The cases whose trials are live.
         self.is_live: Flags = np.ones(case_count, bool)
-        self.is_free: Flags = np.zeros(case_count, bool)
+        # The cases whose trials are further replays, since the agent's own code is noisy.
+        self.is_replayed_again: Flags = np.zeros(case_count, bool)
         # The trials that were replayed before the test began.
         self.replayed: Sample | None = None
         # Whether replays stand in for some cases, which `widened` would run live.
@@ -31,7 +32,7 @@ class Scope:
     @property
     def is_drawn(self) -> Flags:
         """Return the cases that get trials."""
-        return self.is_live | self.is_free
+        return self.is_live | self.is_replayed_again
 
     def widened(self) -> "Scope":
         """Return the scope with live trials for every case that can have them."""

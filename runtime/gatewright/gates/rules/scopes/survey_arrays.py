@@ -1,4 +1,4 @@
-"""What the replays of an incremental check say of each case, before any trial is live."""
+"""What the survey of an incremental check says of each case, before any trial is live."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from gatewright.runtime.records.arithmetic import EPSILON
 
 
 class SurveyArrays:
-    """The recordings, sorted into those that replayed and those that the change touched."""
+    """The survey by case (row) and recording (column): what replayed, and what is touched."""
 
     def __init__(self, replays: Replays) -> None:
         self._replays = replays
@@ -21,7 +21,7 @@ class SurveyArrays:
         self._is_replayed = ~np.isnan(self.replayed.scores)
 
         recordings = self.recorded.score.size
-        # Of each case's recordings. A case that has none is wholly touched.
+        # The share of each case's recordings that is touched. It is 1 for a case that has none.
         self.touched_share: Floats = 1 - self.replayed.score.size / np.maximum(recordings, 1)
         self.is_touched: Flags = self.touched_share > 0
 
@@ -66,7 +66,7 @@ class SurveyArrays:
         )
 
     @cached_property
-    def rescored(self) -> Sample:
+    def as_scored_now(self) -> Sample:
         """Return the recordings as they score now, if the touched ones score as they did."""
         return Sample(
             np.where(self._is_replayed, self.replayed.scores, self.recorded.scores),
@@ -75,11 +75,12 @@ class SurveyArrays:
 
     def replayed_gains(self, figure: Figure) -> Moments:
         """Return the moments of what each recording gained in its replay. A touched one has 0."""
-        gains = Sample(
-            self.rescored.scores - self.recorded.scores, self.rescored.passes - self.recorded.passes
-        )
+        now = self.as_scored_now
+        gains = Sample(now.scores - self.recorded.scores, now.passes - self.recorded.passes)
         moments = figure(gains)
-        return moments._replace(variance=moments.variance * (not self.is_exact))
+        if self.is_exact:
+            return moments._replace(variance=moments.variance * 0)
+        return moments
 
     def differs_from(self, results: Sample) -> bool:
         """Return whether some results score otherwise than the recordings, in a shared case."""

@@ -31,18 +31,22 @@ class TouchedScope(Scope):
         is_narrow: bool = True,
         counts_gap: bool = True,
     ) -> None:
-        """`reopened` cases get fresh trials though they are untouched, unless they are rescored."""
+        """Give live trials to the touched cases, and to the `reopened` ones that are not rescored.
+
+        Without `counts_gap`, recordings that score otherwise than `before` are put down to drift or
+        luck, and are no part of the change.
+        """
         super().__init__(before)
         self._survey = survey
         is_fresh = reopened & ~survey.is_touched & ~survey.is_rescored
         self._live_share: Floats = np.where(is_fresh, 1, survey.touched_share)
         self.is_live = self._live_share > 0
-        self.is_free = survey.is_rescored & ~self.is_live & survey.is_noisy
+        self.is_replayed_again = survey.is_rescored & ~self.is_live & survey.is_noisy
         self.replayed = survey.samples
         self.is_narrow = is_narrow
         self.has_gap = counts_gap and survey.differs_from(before)
         # These are compared with `before` itself, and not by way of their recordings.
-        self._is_direct = (self._live_share == 1) | self.is_free
+        self._is_direct = (self._live_share == 1) | self.is_replayed_again
 
     def widened(self) -> Scope:
         """Return the scope with live trials for every case that can have them."""
@@ -64,33 +68,28 @@ class TouchedScope(Scope):
 
     def whole_cases(self, alone: Sample) -> Sample:
         """Return a fair sample of each case that gets trials, for the tests of single cases."""
-        is_seen = self.is_free | (self.is_live & (alone.score.size > 0))
+        is_seen = self.is_replayed_again | (self.is_live & (alone.score.size > 0))
         return self._blended(alone, is_seen).as_counted()
 
     def figures(self, alone: Sample) -> Sample:
         """Return the sample of all cases, for the limits and for reports."""
-        figures = self._blended(alone, ~self.is_live | (alone.score.size > 0))
-        old = self.before.usage.get("latency")
-        new = figures.usage.get("latency")
-        if old is None or new is None:
-            return figures
-        # A replay does not wait for the model, which must not offset a case that became slower.
-        is_too_quick = (self._live_share < 1) & (new.size > 0) & (new.mean < old.mean)
-        return replace(figures, usage={**figures.usage, "latency": old.choose(is_too_quick, new)})
+        return self._blended(alone, ~self.is_live | (alone.score.size > 0))
 
     def shift(self, figure: Figure, alone: Sample) -> Shift | None:
         """Return how far the suite's mean has moved, or None if nothing was measured."""
         before = figure(self.before)
         old = before.choose(self._is_direct, figure(self._survey.touched_recordings))
         new = figure(alone)
-        if self.is_free.any():
-            new = figure(self.figures(alone)).choose(self.is_free, new)
+        if self.is_replayed_again.any():
+            new = figure(self.figures(alone)).choose(self.is_replayed_again, new)
 
         is_known = before.size > 0
-        is_awaited = is_known & self.is_drawn
-        is_measured = is_awaited & (new.size > 0)
-        is_counted = is_measured | (is_known & ~is_awaited)
-        if not (is_measured if is_awaited.any() else is_counted).any():
+        needs_trials = is_known & self.is_drawn
+        is_measured = needs_trials & (new.size > 0)
+        is_counted = is_measured | (is_known & ~needs_trials)
+        if needs_trials.any() and not is_measured.any():
+            return None
+        if not is_counted.any():
             return None
         cases = int(is_counted.sum())
         shift = self._shift_of_trials(old, new, is_measured, cases)
@@ -101,7 +100,9 @@ class TouchedScope(Scope):
         trials = alone.score.size
         # Further replays are samples like the first two.
         pooled_share = trials / np.maximum(trials + replayed.score.size, 1)
-        return blend(alone, replayed, np.where(self.is_free, pooled_share, self._live_share), rows)
+        return blend(
+            alone, replayed, np.where(self.is_replayed_again, pooled_share, self._live_share), rows
+        )
 
     def _shift_of_trials(self, old: Moments, new: Moments, rows: Flags, cases: int) -> Shift:
         """Return what the trials of these cases add to the shift of a suite of so many."""

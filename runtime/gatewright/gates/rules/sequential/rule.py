@@ -199,8 +199,8 @@ class SequentialRule:
 
     def _may_drift(self, scope: Scope) -> bool:
         """Return whether drift could excuse a fall. It cannot where all trials are replays."""
-        has_other_day = scope.is_live.any() or scope.has_gap or not scope.is_narrow
-        return self._waives_drift and bool(has_other_day)
+        is_only_replayed = scope.is_narrow and not (scope.is_live.any() or scope.has_gap)
+        return self._waives_drift and not is_only_replayed
 
     def _confirm(self, suite: SuiteTest, cases: CaseTest, draws: Draws) -> None:
         """Decide beside the old agent whatever the screen did not pass. Raise NotRunnable."""

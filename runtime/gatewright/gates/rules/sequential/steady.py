@@ -25,7 +25,7 @@ from gatewright.runtime.records.arithmetic import EPSILON
 
 # Where seeded luck may have been dealt anew, a fall must be clear by so many standard errors.
 _ERRORS_TO_FAIL = 3
-# A fall of the recordings below held results is likely if luck has at most this chance of it.
+# Recordings seem lower than the held results if luck alone has at most this chance to do that.
 _LEVEL_OF_DOUBT = 0.05
 
 
@@ -67,12 +67,14 @@ class SteadyTest:
             return SteadyLosses()
         losing_rows = np.flatnonzero(survey.has_lost.any(axis=1)).tolist()
         if self.is_recorded_by_change:
-            broken = cases.broken_in_replays(survey.rescored, losing_rows, is_exact=False)
+            broken = cases.broken_in_replays(survey.as_scored_now, losing_rows, is_exact=False)
             return SteadyLosses(broken=broken)
         falls = [self._fall(test) for test in self.questions.means]
         return SteadyLosses(
             fall=next((fall for fall in falls if fall), None),
-            broken=cases.broken_in_replays(survey.rescored, losing_rows, is_exact=survey.is_exact),
+            broken=cases.broken_in_replays(
+                survey.as_scored_now, losing_rows, is_exact=survey.is_exact
+            ),
             prohibitions=list(self._rulings(precedents)) if precedents else [],
         )
 
@@ -118,11 +120,11 @@ class SteadyTest:
             shift = scope.shift(test.moments, decision.sample)
             return test.against_baseline(shift, levels.mean_against_baseline / tests).verdict
         # The change loses nothing, so it passes unless the recordings themselves fall short.
-        at_one_look = test.at_one_look(self.survey.rescored, levels.mean_at_one_look / tests)
+        at_one_look = test.at_one_look(self.survey.as_scored_now, levels.mean_at_one_look / tests)
         if not scope.has_gap:
             return "pass"
         # A small baseline leaves the drop open by luck alone, so doubt needs a likely fall too.
-        seems_lower = test.at_one_look(self.survey.rescored, _LEVEL_OF_DOUBT) == "fail"
+        seems_lower = test.at_one_look(self.survey.as_scored_now, _LEVEL_OF_DOUBT) == "fail"
         return at_one_look if seems_lower else "pass"
 
     def _judge_limit(self, limit: Limit, replayed: Sample) -> Finding:

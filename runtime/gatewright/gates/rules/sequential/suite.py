@@ -21,7 +21,7 @@ from gatewright.gates.verdict import Finding, Verdict, finding, worst
 _NOISE_RATIO_TO_CONFIRM = 2
 _NOISE_RATIO_TO_STOP = 10
 # So many touched cases may stop scoring for both agents, as single cases do when a provider drifts.
-_FEW_CASES = 3
+_FEW_TOUCHED_CASES = 3
 # Replays make a figure seem steady. A limit fails on it only once the live trials have repeated it.
 _ROUNDS_TO_REPEAT = 3
 
@@ -242,7 +242,7 @@ class SuiteTest:
         wanted = np.maximum(self._is_active * self._rounds, self._least)
         if self._rounds <= self._plan.next_rounds(0):
             # The replays that such a case has had will do for a first look.
-            wanted[self._scope.is_free] = 0
+            wanted[self._scope.is_replayed_again] = 0
         self.decision.counted = self._draws.allowed_alone(wanted)
         self.decision.sample = self._draws.alone(self.decision.counted)
 
@@ -277,7 +277,7 @@ class SuiteTest:
         ]
 
         fall = OldAgentFall.of(questions.before, old, share_of_cases, questions.most_drift)
-        if is_narrow and share_of_cases < 1 and (old.score.size > 0).sum() <= _FEW_CASES:
+        if is_narrow and share_of_cases < 1 and (old.score.size > 0).sum() <= _FEW_TOUCHED_CASES:
             fall = replace(fall, has_scored=True)
         drift_verdict = fall.verdict(is_last)
         verdicts = [*means.values(), *relative]

@@ -80,19 +80,19 @@ class ContinuingPlayer(AttemptRecorder):
         if call:
             if self._is_coding_agent(request) and "web_search_call" in json.dumps(call.response):
                 raise Touched("the reply rests on the provider's web search")
-            self._progress.doubt = None
+            self._progress.pending_difference = None
             return call
         elsewhere = self._player.take_call(*wanted)
         if elsewhere:
             raise Touched(describe_change(elsewhere.destination, sent))
 
         difference = self._player.difference_from_nearest(*wanted)
-        shared = (
-            self._shared_calls.find(request.path, body) if self._may_share(request, body) else None
-        )
+        if not self._may_share(request, body):
+            raise Touched(difference)
+        shared = self._shared_calls.find(request.path, body)
         if not (shared and goes_there(shared)):
             raise Touched(difference)
-        self._progress.doubt = difference
+        self._progress.pending_difference = difference
         return shared
 
     def _mark(self, body: object) -> MarkedRequest:
@@ -117,8 +117,10 @@ class ContinuingPlayer(AttemptRecorder):
             return False
         if self._is_coding_agent(request) or not self._player.awaits_other_calls_than(body):
             return False
+        # A chat call that directly follows one of the trial's own is the trial's own work too.
         is_chat = isinstance(protocol_of(request.path), ChatProtocol)
-        return not (is_chat and self._progress.doubt is None)
+        follows_own_call = self._progress.pending_difference is None
+        return not (is_chat and follows_own_call)
 
     def _is_coding_agent(self, request: ModelRequest) -> bool:
         return request.calling_target(self._target).settings.program is not None
@@ -163,7 +165,7 @@ class ContinuingPlayer(AttemptRecorder):
         is_refusal = isinstance(failure, Refused) or failure.status in _NOT_FOUND_STATUSES
         if not (is_refusal and request.is_billed and any(self._progress.replies)):
             return False
-        # Once the provider has taken a conversation, what it says of the rest is the agent's due.
+        # Once the provider has accepted a history, a refusal of a longer one is no replay's fault.
         history = _history(request.body)
         return not any(len(past) > 1 and history[: len(past)] == past for past in self._accepted)
 

@@ -13,6 +13,7 @@ from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.spec.fingerprint import fingerprint
 
+_START_PREFIX = "start of "
 SUCCESS_STATUS = 200
 # Format 1, which release 0.1.0 wrote, has no references and no folded streams.
 FORMAT: Final = 2
@@ -104,6 +105,22 @@ def recordings_folder(root: Path, target: Target, eval: str) -> Path:
 def recording_file(folder: Path, case: str, trial: int) -> Path:
     """Return the path of one trial's recording."""
     return folder / f"{_file_name(case)}.{trial}.json"
+
+
+def name_of_start(target_id: str, case: str | None) -> str:
+    """Return what the start of a service is recorded as. It serves one case, or with None all."""
+    name = _START_PREFIX + target_id
+    return name if case is None else f"{name} for {case}"
+
+
+def case_of_start(name: str) -> str | None:
+    """Return the case that a start serves, "" if it serves all, or None for another recording."""
+    return name.partition(" for ")[2] if name.startswith(_START_PREFIX) else None
+
+
+def is_file_of_start(file_name: str) -> bool:
+    """Return whether a file is named as the recording of a service's start is."""
+    return file_name.startswith(_START_PREFIX.replace(" ", "_"))
 
 
 def recorded_trials(folder: Path) -> int:

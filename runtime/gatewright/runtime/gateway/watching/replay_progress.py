@@ -28,7 +28,7 @@ class ReplayProgress:
     # The bodies of the recorded replies that the agent has been given. A failure has an empty one.
     replies: list[str] = field(default_factory=list)
     # Why the attempt would be touched if it ended now. A call from its own recording clears it.
-    doubt: str | None = "the agent made no model call through the gateway"
+    pending_difference: str | None = "the agent made no model call through the gateway"
     # Set once the attempt is to end, whatever the agent makes of that.
     stopped_by: Unavailable | None = None
     must_restart: bool = False

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from gatewright.runtime.contract.outages import BrokenEnvironment
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.gateway.recording.files import name_of_start
 from gatewright.runtime.gateway.server.agent_environment import command_environment
 from gatewright.runtime.gateway.server.in_flight import end_model_calls
 from gatewright.runtime.gateway.server.loopback import Loopback
@@ -153,7 +154,7 @@ class ServicePool:
         """Start a process. Its model calls until it is ready are recorded, but are no trial's."""
         workspace = attempt.request.working_folder
         # What it finds in a workspace, and so may send to a model, differs from case to case.
-        name = f"start of {self._setup.target.id}" + (f" for {attempt.case}" if workspace else "")
+        name = name_of_start(self._setup.target.id, attempt.case if workspace else None)
         request = Request(None, [], trial=0, seed=0, folder=workspace)
         start_up = Attempt(name, request, lambda attempt: self._gateway.connect(attempt))
         if self._setup.is_incremental:
