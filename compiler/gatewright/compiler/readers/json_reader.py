@@ -37,7 +37,7 @@ class _LazyLocator:
     def __call__(self, path: KeyPath, on_key: bool) -> Location:
         if self.locator is None:
             source = self.source
-            text = source.text if self.line is None else source.lines[self.line]
+            text = source.text if self.line is None else source.line(self.line)
             first_line = self.line or 0
             marks = json_marks(source, text, first_line, self.problems)
             self.locator = source.locator(marks or whole_line_marks(first_line))
@@ -59,7 +59,7 @@ def read_json_values(source: SourceFile, problems: Problems) -> list[Document | 
 
 def read_json(source: SourceFile, problems: Problems, line: int | None = None) -> Document | None:
     """Read the whole of `source`, or one line of it. Return None after reporting a problem."""
-    text = source.text if line is None else source.lines[line]
+    text = source.text if line is None else source.line(line)
     return _read_text(text, source, problems, line)
 
 

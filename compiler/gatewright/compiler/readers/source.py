@@ -1,5 +1,8 @@
 """Text files, their limits, and positions in them."""
 
+import re
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,10 +39,16 @@ class SourceFile:
         # `splitlines` would also split at U+2028 and other breaks, which JSON strings may hold.
         return self.text.split("\n")
 
+    def line(self, number: int) -> str:
+        """Return one of `lines`, counted from 0, without making a copy of all the others."""
+        start = self._line_starts[number]
+        end = self.text.find("\n", start)
+        return self.text[start:] if end < 0 else self.text[start:end]
+
     def location(self, line: int, column: int = 0, length: int | None = None) -> Location:
         """Locate `length` characters, or the rest of the line, at a position counted from 0."""
-        line = min(line, len(self.lines) - 1)
-        text = self.lines[line]
+        line = min(line, len(self._line_starts) - 1)
+        text = self.line(line)
         if length is None:
             length = len(text.rstrip()) - column
         return Location(self.path, line + 1, column + 1, max(length, 1), text)
@@ -64,6 +73,12 @@ class SourceFile:
             return self.range_location(value_range)
 
         return locate
+
+    @cached_property
+    def _line_starts(self) -> Sequence[int]:
+        starts = array("q", [0])
+        starts.extend(end.end() for end in re.finditer("\n", self.text))
+        return starts
 
 
 class Document(NamedTuple):

@@ -2,7 +2,6 @@
 
 import ast
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -51,6 +50,7 @@ _LIST_KEYS = {
     "tags",
 }
 _BRACKETED_LIST_KEYS = _LIST_KEYS | {"expected", "rubric"}
+_LINE = re.compile(r".+\n?|\n")
 _LIST_START = re.compile(r"\[\s*[\"']")
 # Any other text in that column is the path of a fixture.
 _WORKSPACE_START = re.compile(r'\{\s*"(from|setup|teardown|env|secrets|timeout_seconds|inherit)"')
@@ -76,30 +76,34 @@ class _TableLayout:
     # The header's cells, as `column_name` spells them.
     names: list[str]
 
-    def cell_location(self, row: _TableRow, index: int) -> Location:
+    def cell_location(self, row_line: int, index: int) -> Location:
         """Locate a cell, or else its row if the cell is not on the row's first line."""
         cell_pattern = re.compile(rf' *"(?:[^"]|"")*(?:"|$)|[^{self.separator}]*')
-        line = self.source.lines[row.line]
+        line = self.source.line(row_line)
         start = 0
         end = -1
         for _ in range(index + 1):
             cell = cell_pattern.match(line, end + 1)
             if not cell or end >= len(line):
-                return self.source.location(row.line)
+                return self.source.location(row_line)
             start, end = cell.span()
-        return self.source.location(row.line, start, end - start)
+        return self.source.location(row_line, start, end - start)
 
-    def place_of(self, row: _TableRow) -> Place:
-        """Return the place of a row, whose keys stand in the header."""
 
-        def locate(path: KeyPath, on_key: bool) -> Location:
-            if not path or path[0] not in self.names:
-                return self.source.location(row.line)
-            index = self.names.index(str(path[0]))
-            is_in_header = on_key and len(path) == 1
-            return self.cell_location(self.header if is_in_header else row, index)
+@dataclass(slots=True, eq=False)
+class _RowLocator:
+    """The locator of a row, whose keys stand in the header. Every case of a table keeps one."""
 
-        return Place(locate)
+    layout: _TableLayout
+    line: int
+
+    def __call__(self, path: KeyPath, on_key: bool) -> Location:
+        layout = self.layout
+        if not path or path[0] not in layout.names:
+            return layout.source.location(self.line)
+        index = layout.names.index(str(path[0]))
+        is_in_header = on_key and len(path) == 1
+        return layout.cell_location(layout.header.line if is_in_header else self.line, index)
 
 
 def read_table(
@@ -122,7 +126,7 @@ def read_table(
     for row in rows:
         values = _row_values(row, layout, keys_by_column, problems)
         if values is not None:
-            documents.append(Document(values, layout.place_of(row)))
+            documents.append(Document(values, Place(_RowLocator(layout, row.line))))
     if rows and not documents:
         return None
     return documents
@@ -174,9 +178,9 @@ def _find_layout(source: SourceFile, wanted: set[str]) -> _TableLayout | None:
 def _split_rows(source: SourceFile, separator: str, strict: bool) -> Iterator[_TableRow]:
     """Yield every row that is not blank."""
     csv.field_size_limit(MAX_FILE_BYTES)
-    reader = csv.reader(
-        io.StringIO(source.text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    # A `StringIO` would copy the text, at four bytes a character.
+    lines = (line[0] for line in _LINE.finditer(source.text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     while True:
         line = reader.line_num
         try:
@@ -203,7 +207,7 @@ def _body_rows(layout: _TableLayout, problems: Problems) -> list[_TableRow]:
     header = layout.header
     for index, name in enumerate(layout.names):
         if name and name in layout.names[:index]:
-            location = layout.cell_location(header, index)
+            location = layout.cell_location(header.line, index)
             problems.error(Code.DUPLICATE_KEY, location, f"two columns are `{name}`", "rename one")
     rows = _split_rows(layout.source, layout.separator, strict=True)
     return [row for row in rows if row.line > header.line and row.cells != header.cells]
@@ -230,13 +234,14 @@ def _row_values(
         if not name:
             message = f"cell {index + 1} has no column name above it"
             hint = f"name the column; if `{layout.separator}` is part of a cell, {_QUOTING_HINT}"
-            problems.error(Code.BAD_ROW, layout.cell_location(row, index), message, hint)
+            problems.error(Code.BAD_ROW, layout.cell_location(row.line, index), message, hint)
             return None
         try:
             values[name] = _cell_value(keys_by_column.get(name, name), text)
         except (ValueError, RecursionError) as error:
             message = f"column `{name}` must hold JSON: {error}"
-            problems.error(Code.BAD_ROW, layout.cell_location(row, index), message, _QUOTING_HINT)
+            location = layout.cell_location(row.line, index)
+            problems.error(Code.BAD_ROW, location, message, _QUOTING_HINT)
             return None
     return values
 

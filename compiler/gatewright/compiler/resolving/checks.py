@@ -76,7 +76,8 @@ def expected_check(
     answers: list[str], eval: EvalManifest, case: Place, problems: Problems
 ) -> Check | None:
     """Return the check that looks for a case's `expected`, or None if every answer is blank."""
-    answers = list(filter(str.strip, answers))
+    # The copy has no room for further items, which every case would pay for.
+    answers = list(filter(str.strip, answers)).copy()
     if not answers:
         return None
     scorer = eval.scorer
