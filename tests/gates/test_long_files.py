@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from gatewright.compiler.resolving.resolve import load_plan
-from gatewright.gates.baselines.baseline import Baseline, baseline_text
+from gatewright.gates.baselines.baseline import Baseline, baseline_text, parse_baseline
 from gatewright.gates.stored.judged import Judged
 from gatewright.runtime.records.examples import MOST_IN_MEMORY, Examples, ExampleTrial
 from gatewright.runtime.records.long_json import (
@@ -71,6 +71,10 @@ def test_a_long_file_with_a_fault_is_left_to_be_read_whole(old, new):
     assert stream.read(2) == b'{"'
 
 
+def test_a_byte_order_mark_is_judged_as_in_a_short_file():
+    assert read_long(io.BytesIO(json.dumps(stored_cases()).encode("utf-8-sig")), Cases) is None
+
+
 def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
     cases = [{"id": f"c{n}", "input": f"<{n}>", "expected": str(n)} for n in range(COUNT)]
     project.define(cases, "answer = lambda text: text")
@@ -79,6 +83,8 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
     baseline = Baseline.model_validate_json(text)
     assert re.findall(r'^    "(c\d+)": {.*},?$', text, re.M) == sorted(baseline.cases)
     assert baseline_text(baseline) == text
+    from_windows = text.replace("\n", "\r\n").encode("utf-8-sig")
+    assert parse_baseline(from_windows, project.root) == baseline
     whole = baseline.model_dump(mode="json", exclude_defaults=True)
     assert long_fingerprint(lazy_dump(baseline, exclude_defaults=True)) == fingerprint(whole)
 

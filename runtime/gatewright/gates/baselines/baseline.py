@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, Self
@@ -167,7 +168,8 @@ def read_replaceable_baseline(file: Path) -> Baseline | None:
 def parse_baseline(content: bytes, file: Path) -> Baseline:
     """Return the baseline that `content` holds. Raise BadInput, located in `file`, if none."""
     digest = hashlib.sha256(content).digest()
-    baseline = _in_use.get(digest) or read_long(io.BytesIO(content), Baseline)
+    without_mark = io.BytesIO(content.removeprefix(BOM_UTF8))
+    baseline = _in_use.get(digest) or read_long(without_mark, Baseline)
     if baseline is None:
         baseline = _parse_at_once(content, file)
     _in_use[digest] = baseline

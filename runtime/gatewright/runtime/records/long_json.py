@@ -126,7 +126,9 @@ def lazy_dump(record: Any, *, mode: str = "json", exclude_defaults: bool = False
             dumped[name] = Batched(value, partial(dump_batch, name))
         else:
             dumped[name] = _dump(record, include={name}, **options)[name]
-    order = type(record).model_fields if isinstance(record, BaseModel) else vars(record)
+    # Not `vars`, which has the values of cached properties too.
+    is_model = isinstance(record, BaseModel)
+    order = type(record).model_fields if is_model else record.__dataclass_fields__
     return {name: dumped[name] for name in order if name in dumped}
 
 

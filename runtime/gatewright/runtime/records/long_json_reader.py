@@ -37,7 +37,7 @@ def read_long(
     stream.seek(0)
     if not is_long:
         return None
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+    text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     try:
         return model.model_validate(_Reader(text).document(model, without))
     except (ValueError, RecursionError):
