@@ -86,7 +86,9 @@ def case_changes(
         _describe(case_id, changes[case_id], before, after, outcome)
         for case_id in present + removed
     ]
-    return sorted(described, key=_report_order)
+    described.sort(key=_distance_moved, reverse=True)
+    described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
+    return described
 
 
 def with_positions(cases: Sequence[CaseChange], outcome: Outcome, plan: Plan) -> list[CaseChange]:
@@ -133,11 +135,9 @@ def _describe(
     )
 
 
-def _report_order(case: CaseChange) -> tuple[int, float]:
-    """Order by the kind of change, and within a kind by how far the score moved."""
+def _distance_moved(case: CaseChange) -> float:
     old_score = case.before.score if case.before else None
     new_score = case.after.score if case.after else None
-    distance = 0.0
-    if old_score is not None and new_score is not None:
-        distance = abs(old_score - new_score)
-    return _REPORT_ORDER.index(case.change), -distance
+    if old_score is None or new_score is None:
+        return 0.0
+    return abs(old_score - new_score)

@@ -1,5 +1,6 @@
 """The pipeline of a gate: plan, run, evaluate, control, audit, and record the verdict."""
 
+import gc
 import shlex
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -45,6 +46,8 @@ from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 
+_MANY_CASES = 10_000
+
 
 def check_gate(
     plan: Plan, gate_plan: GatePlan, planned: PlannedGate, settings: RunSettings
@@ -71,6 +74,9 @@ def check_gate(
             recordings=chosen.recordings,
         )
     outcome = gate_run.outcome
+    if len(outcome.cases) > _MANY_CASES:
+        # The closed sessions, which have much for each case, are held only by cycles.
+        gc.collect()
 
     # 3. Evaluate them.
     evaluation = evaluate(bars, gate_run.measurement, planned.own_bar)

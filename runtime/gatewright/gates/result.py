@@ -104,9 +104,10 @@ def result_of_run(
     changes = evaluation.judgement.changes
     held = repriced(baseline.mean_reference.results, run) if baseline else None
     protected = baseline.case_reference.results if baseline else None
-    paired = None
+    held_summary = summarise(held.cases) if held else None
+    paired_summary = None
     if held and protected and follow_ups.old_runs:
-        paired = with_paired_cases(held, follow_ups.old_runs)
+        paired_summary = summarise(with_paired_cases(held, follow_ups.old_runs).cases)
         protected = with_paired_cases(protected, follow_ups.old_runs)
         is_cleared = follow_ups.control is not None and follow_ups.control.fault == "baseline"
         is_blamed = evaluation.verdict == "fail" and not is_cleared
@@ -114,7 +115,6 @@ def result_of_run(
     cases = case_changes(protected, run, changes, outcome)
     if plan:
         cases = with_positions(cases, outcome, plan)
-    changed_ids = {case.id for case in cases}
     return GateResult(
         **_preflight_fields(context.preflight) | {"mode": run.mode},
         findings=evaluation.findings,
@@ -123,13 +123,13 @@ def result_of_run(
         trials=outcome.trials_spent + follow_ups.trials,
         source=run.source,
         cases=cases,
-        unchanged=[case_id for case_id in run.cases if case_id not in changed_ids],
+        unchanged=_unchanged_ids(run, cases),
         seconds=_seconds_by_case(run),
         evidence=evaluation.judgement.evidence,
         surfaces=Comparison(baseline, run).surfaces if baseline else None,
         summary=run.summary,
-        baseline=summarise(held.cases) if held else None,
-        paired_baseline=summarise(paired.cases) if paired else None,
+        baseline=held_summary,
+        paired_baseline=paired_summary,
         spent=run.spent,
         helpers_spent=run.helpers_spent | follow_ups.spent,
         reused=run.reused,
@@ -156,6 +156,11 @@ def _with_likely_cause(
             difference = incremental.differences[case.id]
             return incremental.model_copy(update={"first_difference": difference})
     return incremental
+
+
+def _unchanged_ids(run: Run, changes: Sequence[CaseChange]) -> list[str]:
+    changed_ids = {case.id for case in changes}
+    return [case_id for case_id in run.cases if case_id not in changed_ids]
 
 
 def _seconds_by_case(run: Run) -> dict[str, float]:

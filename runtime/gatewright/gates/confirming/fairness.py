@@ -32,6 +32,11 @@ class PairedCase(NamedTuple):
     new: Sequence[TrialFigures]
 
 
+def has_answered(trial: TrialFigures) -> bool:
+    """Return whether a trial was measured and is no error. Only others can make pairs unfair."""
+    return trial.score is not None and trial.status != "error"
+
+
 def require_measured(cases: Sequence[PairedCase], min_coverage: float, old_tally: Tally) -> None:
     """Raise NotRunnable if the old side alone lacks more trials than the gate allows."""
     pairs = sum(len(case.old) for case in cases)

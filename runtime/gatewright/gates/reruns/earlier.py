@@ -1,5 +1,6 @@
 """Find the earlier attempts at a check, and read their evidence."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,9 +27,9 @@ from gatewright.gates.reruns.sameness import SameFiles
 from gatewright.gates.rules.supply import Kind
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, read_run
+from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, read_run_outline
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.trial import Trial, read_trial, trial_json
 from gatewright.spec.diagnostics import BadInput
 
 # What reading a damaged run may raise.
@@ -36,10 +37,17 @@ _DAMAGE = (BadInput, OSError, ValueError, LookupError)
 
 
 class Partner(NamedTuple):
-    """The old agent's trial of a pair, without its texts."""
+    """The old agent's trial of a pair."""
 
     kind: Kind
-    trial: Trial
+    score: float | None
+    # The trial without its texts, which takes far less memory as JSON.
+    json: bytes
+
+    @classmethod
+    def of(cls, kind: Kind, trial: Trial) -> "Partner":
+        """Return what is kept of a trial."""
+        return cls(kind, trial.score, trial_json(trial))
 
 
 @dataclass
@@ -48,6 +56,7 @@ class EarlierAttempt:
 
     folder: Path
     attempt: Attempt
+    # It may lack the results of its cases.
     run: Run
     used_files: UsedFiles
     # By the case and the number of the trial. A pair that lacks a side has none.
@@ -80,8 +89,8 @@ class EarlierAttempt:
             partner = self.partners.get((new.case, new.number))
             if partner is None or not self.attempt.is_own(new.case, new.number):
                 continue
-            if partner.trial.score is not None and new.score is not None:
-                yield ScoredPair(new.case, partner.trial.score, new.score)
+            if partner.score is not None and new.score is not None:
+                yield ScoredPair(new.case, partner.score, new.score)
 
 
 @dataclass
@@ -124,7 +133,7 @@ class EarlierAttempts:
         self, folder: Path, attempt: Attempt | None, wanted: Run, same_files: SameFiles
     ) -> EarlierAttempt | None:
         """Return an attempt, or None if it was of another agent. Raise if it is damaged."""
-        run = read_run(folder / RUN_FILE)
+        run = read_run_outline(folder / RUN_FILE)
         if run.purpose != wanted.purpose:
             return None
         used_files = same_files.used_by(folder)
@@ -172,7 +181,7 @@ def _read_partners(folder: Path) -> dict[tuple[str, int], Partner]:
     partners = {}
     for kind in PAIR_KINDS:
         for trial in carried_partners(folder, kind):
-            partners[trial.case, trial.number] = Partner(kind, trial)
+            partners[trial.case, trial.number] = Partner.of(kind, trial)
 
     kinds = _read_kinds(folder)
     for file in own_partner_files(folder):
@@ -180,7 +189,7 @@ def _read_partners(folder: Path) -> dict[tuple[str, int], Partner]:
             begun = (kind for first, kind in reversed(kinds[trial.case]) if first <= trial.number)
             kind = next(begun, "alone")
             if kind != "alone" and trial.score is not None:
-                partners[trial.case, trial.number] = Partner(kind, Tally.abridge(trial))
+                partners[trial.case, trial.number] = Partner.of(kind, Tally.abridge(trial))
     return partners
 
 
@@ -197,7 +206,10 @@ def _read_kinds(folder: Path) -> dict[str, list[tuple[int, Kind]]]:
 
 
 def _whole_trials(file: Path) -> Iterator[Trial]:
-    return map(read_trial, _whole_lines(file))
+    for trial in map(read_trial, _whole_lines(file)):
+        # Several mappings keep the id, which is then in memory once.
+        trial.case = sys.intern(trial.case)
+        yield trial
 
 
 def _whole_lines(file: Path) -> Iterator[bytes]:

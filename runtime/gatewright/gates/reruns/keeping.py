@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.gates.reruns.attempts import ATTEMPT_FILE, open_attempts
-from gatewright.runtime.records.runs import RUN_FILE, SNAPSHOT_FOLDER, find_runs
+from gatewright.runtime.records.runs import RUN_FILE, SNAPSHOT_FOLDER, find_runs, read_run_outline
 
 # Of each gate. A pull request that goes back to one of these versions continues its evidence.
 _MOST_ATTEMPTS = 20
@@ -29,7 +29,7 @@ def keep_attempts(runs_dir: Path, store: Path) -> int:
 
 def latest_open_attempts(folders: list[Path], most: int) -> list[Path]:
     """Return those of these runs that a re-run may continue, and at most so many of each gate."""
-    runs = find_runs(folder / RUN_FILE for folder in open_attempts(folders))
+    runs = find_runs((folder / RUN_FILE for folder in open_attempts(folders)), read_run_outline)
     by_gate: dict[str, list[Path]] = defaultdict(list)
     for folder, run in sorted(runs, key=lambda stored: stored[1].started, reverse=True):
         by_gate[run.purpose].append(folder)

@@ -12,12 +12,12 @@ from gatewright.gates.reruns.attempts import (
     evidence_digest,
     note_kind,
 )
-from gatewright.gates.reruns.earlier import EarlierAttempt, EarlierAttempts, Partner, is_evidence
+from gatewright.gates.reruns.earlier import EarlierAttempt, EarlierAttempts, is_evidence
 from gatewright.gates.reruns.sameness import check_fingerprint
 from gatewright.gates.rules.supply import Kind
 from gatewright.gates.verdict import Carried, Finding, finding
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.records.trial import Trial, trial_json
+from gatewright.runtime.records.trial import Trial, read_trial, trial_json
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import counted, listed
@@ -37,32 +37,40 @@ class Rerun:
         self, session: RunSession, bars: Sequence[Bar], settings: RunSettings, *, is_scheduled: bool
     ) -> None:
         """Look for earlier attempts. The session has had no trial, and need not be open yet."""
-        self._session = session
+        # The session itself is not kept, since its memory is needed before `finish`.
+        self._run = session.run
+        self._folder = session.folder
         self._settings = settings
         self._check = check_fingerprint(session.run, session.declared, bars[0], is_scheduled)
         self._earlier = EarlierAttempts(session.declared, bars)
         runs_dirs = filter(None, [settings.earlier_runs, session.folder.parent])
         self._earlier.find(runs_dirs, session.run, self._check)
-        self._evidence = _Evidence()
+        # The evidence that was carried over, if there was any.
+        self.carried: Carried | None = None
 
-    def begin(self) -> None:
+    def begin(self, session: RunSession) -> None:
         """Put the evidence into the run, ahead of its own trials."""
-        session = self._session
-        self._evidence.reserve_numbers({id: session.next_number(id) for id in session.tally.cases})
+        evidence = _Evidence()
+        evidence.reserve_numbers({id: session.next_number(id) for id in session.tally.cases})
         resumed = self._resumed()
         continued = [resumed] if resumed else self._earlier.sound
         for earlier in continued:
-            trials = self._evidence.take(earlier, with_own_trials=resumed is None)
+            trials = evidence.take(earlier, with_own_trials=resumed is None)
             session.carry(trials, earlier.used_files)
-        if self._evidence.trials:
+        if evidence.trials:
             if self._settings.merge:
-                session.carry(self._evidence.take_shards(session.take_stored()))
+                session.carry(evidence.take_shards(session.take_stored()))
             if self._settings.seed is None and not session.run.draws_on:
                 # One seed then stands for all the attempts, and `--seed` repeats them elsewhere.
                 session.use_seed(continued[0].run.seed)
-            session.number_from(self._evidence.next_numbers)
-            self._evidence.store_partners(session.folder)
+            session.number_from(evidence.next_numbers)
+            evidence.store_partners(session.folder)
+        self.carried = evidence.carried
+        for earlier in self._earlier.sound:
+            # The run's folder has those that count.
+            earlier.partners.clear()
 
+        self._run = session.run
         self._first_numbers = {id: session.next_number(id) for id in session.tally.cases}
         # A resumed attempt stays, since this one does not have all its trials yet.
         self._attempt(self._replaced_runs(continued, kept=resumed)).write(session.folder)
@@ -77,25 +85,20 @@ class Rerun:
 
     def note_kind(self, kind: Kind, counts: Mapping[str, int]) -> None:
         """Store the kind of the trials that follow the first so many of these cases."""
-        run = self._session.run
+        run = self._run
         numbers = {}
         for case_id, count in counts.items():
             own_trials = count - run.replays_of(case_id) - run.carried.get(case_id, 0)
             numbers[case_id] = self._first_numbers[case_id] + own_trials
-        note_kind(self._session.folder, kind, numbers)
+        note_kind(self._folder, kind, numbers)
 
     def finish(self, *, has_passed: bool) -> None:
         """Close the attempt, once its run is closed. After a pass, the next check starts anew."""
-        folder = self._session.folder
+        folder = self._folder
         resumed = self._resumed()
         continued = [resumed] if resumed and not has_passed else self._earlier.sound
         replaces = self._replaced_runs(continued, kept=None if has_passed else resumed)
         self._attempt(replaces, has_passed, evidence_digest(folder)).write(folder)
-
-    @property
-    def carried(self) -> Carried | None:
-        """Return the evidence that was carried over, if there was any."""
-        return self._evidence.carried
 
     @property
     def notes(self) -> list[Finding]:
@@ -118,7 +121,7 @@ class Rerun:
     def _resumed(self) -> EarlierAttempt | None:
         """Return the attempt that `--resume` finishes, whose own trials come from the cache."""
         latest = next(iter(self._earlier.sound), None)
-        if latest and not self._settings.merge and latest.run.id in self._session.run.draws_on:
+        if latest and not self._settings.merge and latest.run.id in self._run.draws_on:
             return latest
         return None
 
@@ -153,11 +156,13 @@ class _Evidence:
         # How many of the new agent's trials earlier attempts gave, and which runs gave them.
         self.trials = 0
         self.runs: list[str] = []
-        self.partners: list[Partner] = []
+        # The old agent's side of each pair, as a line of a file.
+        self._partner_lines: dict[Kind, list[bytes]] = defaultdict(list)
         # For each case, a number above all that an earlier attempt has used.
         self.next_numbers: Counter[str] = Counter()
-        self._seeds: set[tuple[str, int]] = set()
-        self._numbers: set[tuple[str, int]] = set()
+        # Those that are taken, by case. Sets would need three times the memory.
+        self._seeds: dict[str, tuple[int, ...]] = defaultdict(tuple)
+        self._numbers: dict[str, tuple[int, ...]] = defaultdict(tuple)
         self._least_numbers: Counter[str] = Counter()
 
     def reserve_numbers(self, least_numbers: Mapping[str, int]) -> None:
@@ -170,7 +175,7 @@ class _Evidence:
         """Return how much has been taken and from where, if anything has."""
         if not self.trials:
             return None
-        pairs = len(self.partners)
+        pairs = sum(map(len, self._partner_lines.values()))
         return Carried(trials=self.trials + pairs, pairs=pairs, runs=self.runs)
 
     def take(self, earlier: EarlierAttempt, *, with_own_trials: bool) -> Iterator[Trial]:
@@ -187,8 +192,9 @@ class _Evidence:
                 # Its calls were counted by the attempt that made them.
                 trial.replay = None
                 if partner:
-                    partner.trial.number = trial.number
-                    self.partners.append(partner)
+                    old = read_trial(partner.json)
+                    old.number = trial.number
+                    self._partner_lines[partner.kind].append(trial_json(old) + b"\n")
                 yield trial
         if self.trials > trials_before:
             self.runs.append(earlier.run.id)
@@ -199,24 +205,21 @@ class _Evidence:
 
     def store_partners(self, folder: Path) -> None:
         """Write the old agent's side of the pairs into the new run's folder."""
-        lines: dict[Kind, list[bytes]] = defaultdict(list)
-        for partner in self.partners:
-            lines[partner.kind].append(trial_json(partner.trial) + b"\n")
-        for kind, trials in lines.items():
-            write_atomically(carried_partners_file(folder, kind), b"".join(trials))
+        for kind, lines in self._partner_lines.items():
+            write_atomically(carried_partners_file(folder, kind), lines)
 
     def _admit(self, trial: Trial) -> bool:
         """Return whether the trial is new here, and give it another number if its own is taken.
 
         Shards count from 0 each time, and attempts that overlap in time use the same numbers.
         """
-        if (trial.case, trial.seed) in self._seeds:
+        if trial.seed in self._seeds[trial.case]:
             return False
-        self._seeds.add((trial.case, trial.seed))
+        self._seeds[trial.case] += (trial.seed,)
         is_reserved = trial.number < self._least_numbers[trial.case]
-        if is_reserved or (trial.case, trial.number) in self._numbers:
+        if is_reserved or trial.number in self._numbers[trial.case]:
             trial.number = self.next_numbers[trial.case]
-        self._numbers.add((trial.case, trial.number))
+        self._numbers[trial.case] += (trial.number,)
         self._note_number(trial)
         return True
 

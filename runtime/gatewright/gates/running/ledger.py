@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -20,6 +21,8 @@ from gatewright.spec.gate import GateManifest
 
 # Is told, ahead of some trials, their kind and how many trials their cases have had.
 KindListener = Callable[[Kind, Mapping[str, int]], None]
+
+_MOST_SHARED_ENTRIES = 10_000
 
 
 class TrialSource(Protocol):
@@ -57,6 +60,19 @@ class Entry(NamedTuple):
 Entries = tuple[Entry, ...]
 
 
+class _SharedEntries:
+    """Makes entries. A tally has one object for equal figures, and so one entry can serve many."""
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[Kind, int, int], Entry] = {}
+
+    def of(self, kind: Kind, new: TrialFigures, old: TrialFigures | None = None) -> Entry:
+        """Return the entry of these very figures."""
+        if len(self._made) > _MOST_SHARED_ENTRIES:
+            self._made.clear()
+        return self._made.setdefault((kind, id(new), id(old)), Entry(kind, new, old))
+
+
 class TrialLedger:
     """Runs the trials that a check's tests ask for. All the bars of the check share one."""
 
@@ -67,8 +83,9 @@ class TrialLedger:
         self.source = source
         self._old_agents = old_agents
         self._on_kind = on_kind or (lambda kind, counts: None)
+        self._shared = _SharedEntries()
         # By the id of each case, in the order in which they were run.
-        self.carried = _carried_entries(source)
+        self.carried = _carried_entries(source, self._shared)
         self.entries = dict(self.carried)
         # The trials of each case that both agents together have had in this check.
         self._spent = dict.fromkeys(source.tally.cases, 0)
@@ -155,13 +172,13 @@ class TrialLedger:
 
     def _enter_alone(self, case_id: str, count: int) -> None:
         latest = _latest(self.source.tally, case_id, count)
-        self.entries[case_id] += tuple(Entry("alone", trial) for trial in latest)
+        self.entries[case_id] += tuple(self._shared.of("alone", trial) for trial in latest)
 
     def _latest_pairs(self, kind: Kind, case_id: str, count: int, old_tally: Tally) -> Entries:
         tally = self.source.tally
         pairs = zip(_latest(tally, case_id, count), _latest(old_tally, case_id, count), strict=True)
         return tuple(
-            Entry(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
+            self._shared.of(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
             for new, old in pairs
         )
 
@@ -174,6 +191,9 @@ class TrialLedger:
         old_tally: Tally,
     ) -> None:
         """Raise NotRunnable unless the pairs of this kind, with the latest, are fit to count."""
+        rows = chain(self.entries.values(), latest.values())
+        if all(fairness.has_answered(entry.old) for row in rows for entry in row if entry.old):
+            return
         cases = {}
         for case_id, case in self.source.tally.cases.items():
             entries = self.of_kind(case_id, kind) + latest.get(case_id, ())
@@ -193,7 +213,7 @@ class TrialLedger:
                 fairness.require_usual_errors([paired], fairness.CASE_LEVEL, old_tally)
 
 
-def _carried_entries(source: TrialSource) -> dict[str, Entries]:
+def _carried_entries(source: TrialSource, shared: _SharedEntries) -> dict[str, Entries]:
     """Return an entry for each trial in the source. One without a stored partner counts alone."""
     tally = source.tally
     partners: dict[tuple[str, int], tuple[Kind, TrialFigures]] = {}
@@ -213,9 +233,9 @@ def _carried_entries(source: TrialSource) -> dict[str, Entries]:
         for new in tally.trial_figures(case_id)[source.run.replays_of(case_id) :]:
             if (case_id, new.number) in partners:
                 kind, old = partners[case_id, new.number]
-                row.append(Entry(kind, new, old))
+                row.append(shared.of(kind, new, old))
             else:
-                row.append(Entry("alone", new))
+                row.append(shared.of("alone", new))
         entries[case_id] = tuple(row)
     return entries
 

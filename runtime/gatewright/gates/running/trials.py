@@ -61,7 +61,7 @@ def run_trials(
         rerun = None
         if purpose == "gate" and has_fresh_trials(session.run):
             rerun = Rerun(session, bars, settings, is_scheduled=not waives_drift)
-            rerun.begin()
+            rerun.begin(session)
         outcome = sampler.sample(session, old_agents, rerun.note_kind if rerun else None)
         old_runs = old_agents.finish()
     most_trials = max(bar.rules.most_trials for bar in bars)
