@@ -8,7 +8,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.recording_folders import why_never_recorded
 from gatewright.gates.stored.lookup import judges
 from gatewright.runtime.records.case_results import usage_mean
-from gatewright.runtime.records.runs import latest_runs, read_trials
+from gatewright.runtime.records.runs import Run, latest_runs, read_trials
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_TRIALS_READ = 1000
@@ -24,9 +24,12 @@ def would_pay(plan: Plan, gate: Gate, baseline: Baseline) -> bool:
     traits = gate.target.traits
     if traits.is_model_loop or traits.is_coding_agent:
         return True
-    for folder, run in latest_runs(plan.runs_dir, gate.target.id, gate.eval.id):
-        if run.finished and run.source == "live" and judges(gate, run) and not run.is_auxiliary:
-            return _has_calls_through_the_gateway(folder)
+
+    def is_telling(run: Run) -> bool:
+        return run.finished and run.source == "live" and judges(gate, run) and not run.is_auxiliary
+
+    for folder, _ in latest_runs(plan.runs_dir, gate.target.id, gate.eval.id, is_telling):
+        return _has_calls_through_the_gateway(folder)
     # A baseline does not say who counted its tokens. The gateway makes a step of each call too.
     cases = baseline.cases.values()
     return bool(usage_mean(cases, "tokens") and usage_mean(cases, "steps"))

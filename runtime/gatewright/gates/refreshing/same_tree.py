@@ -40,8 +40,12 @@ def files_changed_since(
 
 def _run_behind(runs_dir: Path, gate: Gate, baseline: Baseline) -> Path | None:
     """Return the folder of the latest run that the baseline's trials came from, if it is here."""
-    for folder, run in latest_runs(runs_dir, gate.target.id, gate.eval.id):
-        if run.purpose == f"baseline:{gate.id}" and run.finished and _is_in(run, baseline):
+
+    def is_refresh(run: Run) -> bool:
+        return run.purpose == f"baseline:{gate.id}" and run.finished
+
+    for folder, run in latest_runs(runs_dir, gate.target.id, gate.eval.id, is_refresh):
+        if _is_in(run, baseline):
             return folder
     return None
 

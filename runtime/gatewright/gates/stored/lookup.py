@@ -15,6 +15,7 @@ from gatewright.runtime.records.runs import (
     Run,
     find_runs,
     finished_runs,
+    latest_first,
     read_run,
     read_run_outline,
 )
@@ -140,13 +141,11 @@ def _has_subject_of(run: Run, results: Results) -> bool:
 
 def _latest_run(runs_dir: Path, wanted: Callable[[Run], bool], command: str) -> tuple[Path, Run]:
     """Return the latest whole run that is `wanted`. `command` is what would make one."""
-    outlines = [
-        (folder, run)
-        for folder, run in find_runs(runs_dir.glob(f"*/{RUN_FILE}"), read_run_outline)
-        if run.finished and not (run.is_auxiliary or run.shard) and wanted(run)
-    ]
-    outlines.sort(key=lambda stored: stored[1].started, reverse=True)
-    latest = next(find_runs(folder / RUN_FILE for folder, _ in outlines), None)
+
+    def is_wanted(run: Run) -> bool:
+        return run.finished and not (run.is_auxiliary or run.shard) and wanted(run)
+
+    latest = next(latest_first(runs_dir.glob(f"*/{RUN_FILE}"), is_wanted), None)
     if latest is None:
         hint = f"make one with `gatewright {command}`"
         raise BadInput(Diagnostic(Code.EMPTY_SELECTION, "there is no finished run", hint))

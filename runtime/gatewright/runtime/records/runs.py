@@ -223,10 +223,23 @@ def find_runs(
         yield file.parent, run
 
 
-def latest_runs(runs_dir: Path, target_id: str, eval_id: str) -> list[tuple[Path, Run]]:
-    """Return the folders and runs that are named after a target and an eval, the latest first."""
-    files = runs_dir.glob(f"*-{target_id}-{eval_id}-*/{RUN_FILE}")
-    return sorted(find_runs(files), key=lambda stored: stored[1].started, reverse=True)
+def latest_first(
+    files: Iterable[Path], is_wanted: Callable[[Run], bool]
+) -> Iterator[tuple[Path, Run]]:
+    """Yield the folders and the runs that are wanted, and read each whole only in its turn.
+
+    `is_wanted` is asked without the results of a run's cases.
+    """
+    outlines = [stored for stored in find_runs(files, read_run_outline) if is_wanted(stored[1])]
+    outlines.sort(key=lambda stored: stored[1].started, reverse=True)
+    return find_runs(folder / RUN_FILE for folder, _ in outlines)
+
+
+def latest_runs(
+    runs_dir: Path, target_id: str, eval_id: str, is_wanted: Callable[[Run], bool]
+) -> Iterator[tuple[Path, Run]]:
+    """Return `latest_first` of the runs that are named after a target and an eval."""
+    return latest_first(runs_dir.glob(f"*-{target_id}-{eval_id}-*/{RUN_FILE}"), is_wanted)
 
 
 def finished_runs(runs_dir: Path, read: Callable[[Path], Run] = read_run) -> Iterator[Run]:

@@ -194,18 +194,17 @@ def _cache_to_rescore(
     return cache
 
 
-def _resumable_runs(runs_dir: Path, wanted: Run, seed: int | None) -> list[_StoredRun]:
-    """Return the stored runs of the same command as `wanted`, the latest first."""
-    alike = []
-    for folder, run in latest_runs(runs_dir, wanted.target, wanted.eval):
-        if not _can_resume(run, wanted, seed):
-            continue
+def _resumable_runs(runs_dir: Path, wanted: Run, seed: int | None) -> Iterator[_StoredRun]:
+    """Yield the stored runs of the same command as `wanted`, the latest first."""
+    alike = latest_runs(
+        runs_dir, wanted.target, wanted.eval, lambda run: _can_resume(run, wanted, seed)
+    )
+    for folder, run in alike:
         is_whole = run.finished and not (run.summary.unknown or run.edited_files)
         if is_whole and wanted.first_trials and run.first_trials != wanted.first_trials:
             # It became the baseline that is being added to. Older trials are no new evidence.
             break
-        alike.append(_StoredRun(folder, run))
-    return alike
+        yield _StoredRun(folder, run)
 
 
 def _add_resumed(
