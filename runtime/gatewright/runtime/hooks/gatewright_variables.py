@@ -37,7 +37,9 @@ class _WatchedEnvironment(_Environment):
     def __setitem__(self, name: str, value: str) -> None:
         gatewright_secrets.report_variable(name, value)
         if name in _settings["keys"]:
-            super().__setitem__(name, _settings["dummy"])
+            # A dummy keeps the prefix that it was given.
+            if not self.get(name, "").endswith(f"-{_settings['dummy']}"):
+                super().__setitem__(name, _settings["dummy"])
         elif _is_destination(name, value):
             super().__setitem__(name, _gateway_url_for(name, value, ASSIGNED_MARK))
             paired_name = _settings["pairs"].get(name)

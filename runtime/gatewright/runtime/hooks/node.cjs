@@ -39,7 +39,11 @@ function watchVariables() {
   process.env = new Proxy(process.env, {
     set(variables, name, value) {
       tellRunner({ variable: String(name), value: String(value) });
-      if (settings.keys.includes(name)) value = settings.dummy;
+      if (settings.keys.includes(name)) {
+        // A dummy keeps the prefix that it was given.
+        const isPrefixed = String(variables[name]).endsWith(`-${settings.dummy}`);
+        value = isPrefixed ? variables[name] : settings.dummy;
+      }
       const isUrl = /^https?:\/\/[^@]*$/.test(value) && !String(value).startsWith(settings.gateway);
       if (isUrl && settings.variables.includes(name)) value = gatewayUrlFor(name, value);
       variables[name] = value;

@@ -9,6 +9,8 @@ from gatewright.spec.secrets import may_name_a_secret
 
 # What a client is given where it needs some key, and must not have a real one.
 NO_KEY = "none"
+# What an incremental check's replays have in its place, since agents check how these keys begin.
+PREFIXED_DUMMIES = {"OPENAI_API_KEY": f"sk-{NO_KEY}", "ANTHROPIC_API_KEY": f"sk-ant-{NO_KEY}"}
 
 KNOWN_KEY_NAMES = {
     *filter(None, (preset.api_key_env for preset in PRESETS.values())),

@@ -18,7 +18,7 @@ from gatewright.runtime.gateway.routing.headers import account_headers, end_to_e
 from gatewright.runtime.gateway.routing.upstream import declared_upstream
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.marks import secret_spans
-from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.keys import NO_KEY, PREFIXED_DUMMIES
 from gatewright.spec.fingerprint import fingerprint
 
 _DIGEST_MARK = "#"
@@ -131,6 +131,8 @@ class Destinations:
         """Return a text with the dummy that a replay has in the place of each secret."""
         for span in reversed(secret_spans(text, self._redactor)):
             text = text[: span.start] + NO_KEY + text[span.end :]
+        for dummy in PREFIXED_DUMMIES.values():
+            text = text.replace(dummy, NO_KEY)
         return text
 
 

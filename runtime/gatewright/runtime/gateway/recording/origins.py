@@ -28,6 +28,8 @@ class ValueOrigins:
     def __init__(self, setup: RunSetup) -> None:
         self._setup = setup
         self._started = time.time()
+        if setup.is_incremental:
+            self._chosen_ids.read_now()
 
     def mark(self, body: object, trial_values: frozenset[str]) -> MarkedRequest:
         """Return a request with its fresh values. `trial_values` are those given to its trial."""

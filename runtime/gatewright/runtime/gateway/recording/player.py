@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order, in_given_order
@@ -16,6 +17,7 @@ from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMa
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
+from gatewright.runtime.gateway.recording.tool_results import with_results_sorted
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import map_texts
@@ -138,10 +140,11 @@ class RecordingPlayer:
     def _is_same(self, recorded: MarkedRequest, sent: MarkedRequest) -> bool:
         if self._value_mapping.match(recorded, sent):
             return True
-        if not self._attempt.gateway.local_paths:
-            return False
-        # The tools of a coding agent may print the same lines after an edit, or in another order.
-        for in_order in (in_given_order, in_fixed_order):
+        orders: list[Callable[[Any], Any]] = [with_results_sorted]
+        if self._attempt.gateway.local_paths:
+            # A coding agent's tools may print the same lines after an edit, or in another order.
+            orders = [in_given_order, in_fixed_order]
+        for in_order in orders:
             pair = [each._replace(body=in_order(each.body)) for each in (recorded, sent)]
             if self._value_mapping.match(*pair):
                 return True

@@ -20,7 +20,7 @@ from gatewright.runtime.records.redaction.marks import (
     learn_from_variable,
     secret_spans,
 )
-from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.keys import NO_KEY, PREFIXED_DUMMIES
 
 # What an agent makes of a variable that holds a dummy, or is not set.
 _ABSENT_VALUES = (NO_KEY, "None", "null", "undefined")
@@ -159,6 +159,7 @@ class RecordedSecrets:
         """Yield the texts that may stand for a value at a place in a request, the best first."""
         yield from (value.text, value.given, value.mark, current_text(value, self._redactor))
         is_set = current_text(value, self._redactor) is not None
+        yield from PREFIXED_DUMMIES.values()
         yield from (NO_KEY,) if is_set else _ABSENT_VALUES
         for span in secret_spans(sent, self._redactor):
             text = sent[span.start : span.end]

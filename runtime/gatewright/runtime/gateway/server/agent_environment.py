@@ -15,7 +15,7 @@ from gatewright.runtime.setup.environment import (
     own_variables,
 )
 from gatewright.runtime.setup.file_log import log_file
-from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.keys import NO_KEY, PREFIXED_DUMMIES
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.sidecar.calling import sidecar_variable
@@ -34,7 +34,9 @@ def agent_environment(setup: RunSetup) -> dict[str, str]:
     if setup.run_folder:
         log = log_file(setup.run_folder, setup.role)
         env[gatewright_files.VARIABLE] = json.dumps([str(log), str(setup.repository or setup.root)])
-    return env | dict.fromkeys(dummy_key_names(setup), NO_KEY)
+    is_incremental_replay = setup.is_incremental and not setup.can_call_live
+    dummies = PREFIXED_DUMMIES if is_incremental_replay else {}
+    return env | {name: dummies.get(name, NO_KEY) for name in dummy_key_names(setup)}
 
 
 def command_environment(setup: RunSetup) -> dict[str, str]:

@@ -21,10 +21,11 @@ from gatewright.runtime.records.redaction.hidden_trials import (
 from gatewright.runtime.records.redaction.json_texts import replacer
 from gatewright.runtime.records.redaction.marks import Marks, current_text
 from gatewright.runtime.records.trial import Trial
-from gatewright.runtime.setup.keys import NO_KEY
+from gatewright.runtime.setup.keys import NO_KEY, PREFIXED_DUMMIES
 
 # What an agent shows of a variable that holds a dummy, or is not set.
-_ABSENT_VALUE = re.compile(rf"\b(?:{NO_KEY}|None|undefined)\b")
+_DUMMY = "|".join([*PREFIXED_DUMMIES.values(), NO_KEY])
+_ABSENT_VALUE = re.compile(rf"\b(?:{_DUMMY}|None|undefined)\b")
 
 
 def digests_of(trial: Trial, redactor: Redactor) -> dict[TrialPart, str]:
