@@ -41,6 +41,8 @@ def test_turning_it_on_needs_an_acceptance_and_turning_it_off_does_not(project, 
     project.edit("gatewright.yaml", '"incremental": false', '"incremental": true')
     gate = project("gate", "--base", base, "--json", code=3).gate
     assert gate["lowered"] == ["it loosens `incremental` from false to true"]
+    # That option would leave the baseline without recordings.
+    assert "--new-cases" not in str(gate["findings"])
     project("baseline", "update", "--accept", "It is cheaper", "--base", base)
     assert project("gate", "--base", base, "--json").gate["accepted"] == "It is cheaper"
 

@@ -109,7 +109,8 @@ def test_a_touched_case_goes_live_from_the_request_that_differs(shop, server):
     assert (first["case"], first["call"]) == ("c3", 1) and "kindly" in first["message"]
     assert judged_again(shop, gate, code=0) == ("pass", gate["trials"], gate["summary"])
 
-    assert check(shop, code=2, env=NO_KEY)["verdict"] == "unknown"
+    in_fork = check(shop, code=2, env=NO_KEY)
+    assert [finding["verdict"] for finding in in_fork["findings"]] == ["unknown"]
     assert asked(server) == []
 
 

@@ -3,8 +3,9 @@
 import sqlite3
 from contextlib import closing
 
-from .test_checks import NO_KEY, asked, check
 from support import completion
+
+from .test_checks import NO_KEY, asked, check
 
 # It checks its key, writes to its database, and sends the results of two tools in either order.
 AGENT = """

@@ -93,11 +93,17 @@ def evaluate(
     that must be current; by default it is the last of the bars.
     """
     own_bar = own_bar or bars[-1]
+    judgement = _judge(bars, measurement)
+    doubts = find_doubts(bars[0], own_bar.baseline, measurement)
+    results = measurement.results
+    if isinstance(results, Run) and results.is_incremental and verdict_of(doubts) == "unknown":
+        # That the replays alone settle nothing is no news, where the live trials are missing.
+        judgement.findings = [each for each in judgement.findings if each.verdict != "inconclusive"]
     return Evaluation(
         bars=bars,
-        judgement=_judge(bars, measurement),
-        doubts=find_doubts(bars[0], own_bar.baseline, measurement),
-        refresh_advice=RefreshAdvice.of(bars[0], own_bar, measurement.results),
+        judgement=judgement,
+        doubts=doubts,
+        refresh_advice=RefreshAdvice.of(bars[0], own_bar, results),
     )
 
 

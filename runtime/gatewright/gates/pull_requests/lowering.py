@@ -103,8 +103,11 @@ def ways_lowered(gate: Gate, base: BaseCommit, base_bar: Bar, own_bar: Bar) -> l
 
 
 def _can_keep_trials(gate: Gate, base: BaseCommit, baseline: Baseline | None) -> bool:
-    """Return whether the scorers are those of the baseline, as `--new-cases` requires."""
+    """Return whether `--new-cases` would do. It needs the same scorers, and records no old case."""
     if baseline is None or scorer_file_edits(gate, base, baseline, None):
+        return False
+    base_rules = base.rules.get(gate.id)
+    if gate.rules.incremental and not (base_rules and base_rules.incremental):
         return False
     return not staleness(baseline, Fingerprints.of_eval(gate.eval)).scorers.edited
 

@@ -17,7 +17,10 @@ def with_results_sorted(value: Any) -> Any:
         return value
     parts = []
     for is_result, adjacent in groupby(map(with_results_sorted, value), _is_result):
-        parts += sorted(adjacent, key=_call_id) if is_result else list(adjacent)
+        group = list(adjacent)
+        if is_result:
+            group.sort(key=_call_id)
+        parts += group
     return parts
 
 
