@@ -12,9 +12,9 @@ from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
 from gatewright.gates.incremental.choosing import (
     ChosenRecordings,
     choose_recordings,
-    with_agent_known,
+    marked_if_of_checked_agent,
 )
-from gatewright.gates.incremental.continuing import run_incrementally
+from gatewright.gates.incremental.surveyed_run import run_incrementally
 from gatewright.gates.incremental.totals import incremental_result
 from gatewright.gates.planning import GatePlan
 from gatewright.gates.preflight import PlannedGate, choose_mode
@@ -63,7 +63,7 @@ def check_gate(
     # 2. Run the trials, with the old agent beside the new one where the baseline is not enough.
     with _recordings_for(plan, gate_plan, planned, asked, settings) as chosen:
         if chosen.recordings:
-            bars = [with_agent_known(plan, planned.gate, bar) for bar in bars]
+            bars = [marked_if_of_checked_agent(plan, planned.gate, bar) for bar in bars]
         gate_run = run_trials(
             plan,
             planned.gate,

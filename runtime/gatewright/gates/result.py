@@ -14,12 +14,12 @@ from gatewright.gates.case_changes import (
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
+from gatewright.gates.incremental_result import IncrementalResult
 from gatewright.gates.verdict import (
     Carried,
     CaseChange,
     ControlResult,
     GateResult,
-    IncrementalResult,
     Position,
     Preflight,
     verdict_of,

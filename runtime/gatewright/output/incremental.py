@@ -8,7 +8,8 @@ from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
 if TYPE_CHECKING:
-    from gatewright.gates.verdict import GateResult, IncrementalResult
+    from gatewright.gates.incremental_result import IncrementalResult
+    from gatewright.gates.verdict import GateResult
     from gatewright.runtime.records.replay import Replay
     from gatewright.runtime.records.runs import Spent
 

@@ -1,8 +1,8 @@
 """Checking a gate by replaying its baseline's trials, and going live only where they differ.
 
 `recorded` opens the recordings that the baseline vouches for, and `choosing` decides whether this
-check may use them. `surveying` replays them all with no key, `continuing` opens the run that goes
-on from there, and `totals` adds up what was replayed and what was live.
+check may use them. `surveying` replays them all with no key, `surveyed_run` opens the run that
+goes on from there, and `totals` adds up what was replayed and what was live.
 
 These words mean the same here, in the runtime and in the manual:
 

@@ -43,7 +43,7 @@ def choose_recordings(
             yield ChosenRecordings(_without_refreshed_cases(recordings, bars[-1]))
 
 
-def with_agent_known(plan: Plan, gate: Gate, bar: Bar) -> Bar:
+def marked_if_of_checked_agent(plan: Plan, gate: Gate, bar: Bar) -> Bar:
     """Return the bar, marked if the change recorded it and has not edited its agent since."""
     if not (bar.is_recorded_by_change and bar.baseline):
         return bar

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatewright.gates.verdict import FirstDifference, IncrementalResult
+from gatewright.gates.incremental_result import FirstDifference, IncrementalResult
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Spent, read_trials

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
-from gatewright.gates.incremental.continuing import open_surveyed_run, run_incrementally
 from gatewright.gates.incremental.recorded import BaselineRecordings
+from gatewright.gates.incremental.surveyed_run import open_surveyed_run, run_incrementally
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.work import (

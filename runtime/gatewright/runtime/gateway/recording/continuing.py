@@ -12,7 +12,7 @@ from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import ChatProtocol
 from gatewright.runtime.gateway.recording.destinations import describe_change
-from gatewright.runtime.gateway.recording.files import RecordedCall
+from gatewright.runtime.gateway.recording.files import CONVERSATION_KEYS, RecordedCall
 from gatewright.runtime.gateway.recording.held_state import earlier_replies, held_by_provider
 from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import ValueOrigins
@@ -24,7 +24,6 @@ from gatewright.runtime.setup.run_setup import RunSetup
 
 # How providers say that an item of a conversation is another account's, or has expired.
 _NOT_FOUND_STATUSES = (403, 404)
-_HISTORY_KEYS = ("messages", "input", "contents")
 
 
 class Touched(Exception):
@@ -171,7 +170,7 @@ class ContinuingPlayer(AttemptRecorder):
 
 
 def _history(body: Mapping[str, Any]) -> list[Any]:
-    return next((body[key] for key in _HISTORY_KEYS if isinstance(body.get(key), list)), [])
+    return next((body[key] for key in CONVERSATION_KEYS if isinstance(body.get(key), list)), [])
 
 
 def _without_search_on_offer(body: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -102,7 +102,7 @@ def _ends_piece(item: str, size: int, usual_size: float) -> bool:
     if not item.strip():
         # The end of a paragraph is the best place, since no edit to a line moves it.
         return size >= usual_size / 2
-    # The longer an item is, the likelier it ends a piece. Its checksum casts the die.
+    # The longer an item is, the likelier it ends a piece. Its checksum serves as a random draw.
     draw = zlib.crc32(item.encode(errors="replace")) / 2**32
     is_chosen = size >= usual_size and draw < len(item) / usual_size
     return is_chosen or size >= 4 * usual_size

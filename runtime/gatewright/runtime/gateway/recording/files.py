@@ -13,6 +13,8 @@ from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.spec.fingerprint import fingerprint
 
+# The keys under which the protocols send the messages so far.
+CONVERSATION_KEYS = ("messages", "input", "contents")
 _START_PREFIX = "start of "
 SUCCESS_STATUS = 200
 # Format 1, which release 0.1.0 wrote, has no references and no folded streams.

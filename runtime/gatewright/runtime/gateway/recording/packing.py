@@ -10,6 +10,7 @@ from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.cutting import OwnValues, in_chunks, lines_of, rows_of
+from gatewright.runtime.gateway.recording.files import CONVERSATION_KEYS
 from gatewright.runtime.gateway.recording.layout import file_content, is_vector, one_line
 from gatewright.runtime.gateway.recording.references import (
     COPY,
@@ -25,8 +26,6 @@ from gatewright.spec.fingerprint import fingerprint
 # A value with fewer characters is easier to read than a reference to it, and hardly longer.
 _SHORTEST_COPY = 120
 _SHORTEST_PIECE = 300
-# The keys under which the protocols send the messages so far.
-_CONVERSATIONS = ("messages", "input", "contents")
 
 
 class PackedCalls(NamedTuple):
@@ -71,7 +70,7 @@ class _Pieces:
             else:
                 chunks = in_chunks(rows_of(part), str)
                 parts.append(self._all_of([self._add(_joined(rows)) for rows in chunks]))
-        return _joined(_with_neighbours_added(parts, str))
+        return _joined(_with_neighbours_merged(parts, str))
 
     def _with_shared_texts(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -193,7 +192,7 @@ class _Packer:
 
     def _pack_field(self, key: str, value: Any) -> Any:
         """Pack one value of a request. All but its conversation is the same in most trials."""
-        if isinstance(value, list) and key in _CONVERSATIONS:
+        if isinstance(value, list) and key in CONVERSATION_KEYS:
             return self._pack_conversation(value)
         if isinstance(value, list):
             first_run = next(self._earlier.runs_in(value), None)
@@ -212,7 +211,7 @@ class _Packer:
             is_shared = len(run) > 1 and not may_vary
             parts.append(self._pieces.share(run) if is_shared else self._pack(run, may_share=True))
         parts.append(self._pack(messages[len(opening) :], may_share=True))
-        return _joined(_with_neighbours_added(parts, list))
+        return _joined(_with_neighbours_merged(parts, list))
 
     def _may_vary(self, message: Any) -> bool:
         """Return whether other trials may have another message in this one's place."""
@@ -261,7 +260,7 @@ class _Packer:
         parts = []
         for run in self._earlier.runs_in(items):
             parts.append(run.copy or [self._pack(item, may_share=may_share) for item in run.items])
-        return _joined(_with_neighbours_added(parts, list))
+        return _joined(_with_neighbours_merged(parts, list))
 
     def _pack_text(self, text: str, may_share: bool) -> Any:
         if not may_share:
@@ -277,12 +276,12 @@ def _joined(parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else {JOIN: parts}
 
 
-def _with_neighbours_added(parts: list[Any], kind: type[Any]) -> list[Any]:
+def _with_neighbours_merged(parts: list[Any], kind: type[Any]) -> list[Any]:
     """Return the parts of a join, with one plain text or list for those that follow each other."""
-    added: list[Any] = []
+    merged: list[Any] = []
     for part in parts:
-        if added and isinstance(part, kind) and isinstance(added[-1], kind):
-            added[-1] += part
+        if merged and isinstance(part, kind) and isinstance(merged[-1], kind):
+            merged[-1] += part
         else:
-            added.append(part)
-    return added
+            merged.append(part)
+    return merged

@@ -21,8 +21,8 @@ from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_
 
 # The keys of a reply whose values a later request may bring back: ids, and sealed thoughts.
 _ID_KEY = re.compile(r"id|\w+(?:_id|Id)|(?:thought_?)?[sS]ignature|encrypted_content")
-# Those of times, of the provider's machines, and of the padding and numbering of a stream.
-_PASSING_KEYS = {
+# The keys whose values vary anyway: times, the provider's machines, a stream's padding and numbers.
+_VARYING_KEYS = {
     "completed_at",
     "completion_time",
     "created",
@@ -59,11 +59,11 @@ def is_unchanged(file: Path, new: Recording) -> bool:
     # Only a recording with fresh values has `inputs`, and a prompt's "Monday" is one on Mondays.
     if old.inputs and new.inputs and old.inputs != new.inputs:
         return False
-    replay = _Replay(old)
-    return len(old.calls) == len(new.calls) and all(map(replay.repeats, new.calls))
+    old_recording = _OldRecording(old)
+    return len(old.calls) == len(new.calls) and all(map(old_recording.repeats, new.calls))
 
 
-class _Replay:
+class _OldRecording:
     """Answers the calls of a new recording from an old one, as the player would."""
 
     def __init__(self, old: Recording) -> None:
@@ -122,31 +122,31 @@ class _Reply:
             events = json.loads(text)
         protocol = find_protocol(path)
         if not (protocol and isinstance(events, list)):
-            return self._steady(events)
+            return self._without_varying(events)
         # The joined reply has all in its order, but lacks the fields that Gatewright does not read.
-        whole = self._steady(protocol.join_stream(json.loads(json.dumps(events))))
-        events = [self._steady(event) for event in events if not _is_ping(event)]
+        whole = self._without_varying(protocol.join_stream(json.loads(json.dumps(events))))
+        events = [self._without_varying(event) for event in events if not _is_ping(event)]
         texts = texts_in_pieces(events)
         whole_texts = [joined(pieces) for pieces in texts]
         for piece in (piece for pieces in texts for piece in pieces):
             del piece.parent[piece.key]
         return whole, sorted(filter(None, whole_texts)), set(_leaves(events))
 
-    def _steady(self, value: Any) -> Any:
+    def _without_varying(self, value: Any) -> Any:
         """Return a value without what is made anew, and note the ids in it."""
         if isinstance(value, list):
-            return [self._steady(item) for item in value]
+            return [self._without_varying(item) for item in value]
         if not isinstance(value, dict):
             return value
-        steady = {}
+        kept = {}
         for key, inner in value.items():
             is_sealed = key == "data" and str(value.get("type")).endswith(_SEALED_TYPES)
             if isinstance(inner, str) and (is_sealed or _ID_KEY.fullmatch(key)):
                 if inner not in self.ids:
                     self.ids.append(inner)
-            elif key not in _PASSING_KEYS:
-                steady[key] = inner if key in _WRITTEN_KEYS else self._steady(inner)
-        return steady
+            elif key not in _VARYING_KEYS:
+                kept[key] = inner if key in _WRITTEN_KEYS else self._without_varying(inner)
+        return kept
 
 
 def _leaves(value: Any, place: str = "") -> Iterator[tuple[str, str]]:
