@@ -11,6 +11,8 @@ A request may hold values that differ in every run, such as the date or a random
 finds what is shaped like one, `clock` and `origins` decide which of those are *fresh* (made by this
 run), and `matching` lets a fresh value stand for the one that was recorded in its place.
 
+`tool_results` lets the results of tools that ran side by side come in any order.
+
 A coding agent says more of its machine. `local_values` and `coding_requests` leave that out.
 
 An incremental check replays through `continuing`. That also compares a call's `destinations`, holds
