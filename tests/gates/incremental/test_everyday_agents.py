@@ -1,10 +1,12 @@
 """Habits of ordinary agents that must neither cost live calls nor hide a change."""
 
+import json
 import sqlite3
 from contextlib import closing
 
 from support import completion
 
+from .test_checks import AGENT as ROUTING_AGENT
 from .test_checks import NO_KEY, asked, check
 
 # It checks its key, writes to its database, and sends the results of two tools in either order.
@@ -56,5 +58,25 @@ def test_only_an_edited_row_touches_an_everyday_agent(project, server):
     assert check(project, env=NO_KEY)["incremental"]["touched_cases"] == 0
 
     run_sql(project, "update parcels set code = 'f6e5d4c3b2a1' where id = 'c1'")
-    assert list(check(project)["incremental"]["differences"]) == ["c1"]
+    differences = check(project)["incremental"]["differences"]
+    assert list(differences) == ["c1"] and "f6e5d4c3b2a1" in differences["c1"]["message"]
     assert asked(server) == ["a f6e5d4c3b2a1"]
+
+
+def test_the_judge_of_a_second_replay_counts_as_live(project, server):
+    verdict = json.dumps({"reason": "Fine.", "pass": True})
+    server.reply = lambda body: completion(verdict if body["model"] == "j" else "yes")
+    project.env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-for-the-test-server"}
+    project.define(
+        [{"id": "c0", "input": "c0", "expected": "yes", "rubric": "It is polite."}],
+        ROUTING_AGENT,
+        eval={"judge": {"model": {"name": "j", "base_url": server.url}}},
+        gate={"incremental": True, "deterministic": False, "baseline_trials": 4},
+    )
+    project("baseline", "update")
+    project.commit()
+    asked(server)
+
+    project.edit("agent.py", "return reply", "return 'no'")
+    gate = check(project, code=3)
+    assert gate["incremental"]["live_calls"] == len(server.requests) == 8

@@ -28,10 +28,12 @@ class _CaseSurvey:
     differences: dict[int, RequestDifference] = field(default_factory=dict)
     is_rescored: bool = False
     is_steady: bool = False
+    unstored_live_calls: int = 0
 
     def note(self, trial: Trial) -> bool:
         """Take in the trial of a first replay, and return whether it is one to store."""
         if trial.score is None:
+            self.leave_out(trial)
             if trial.replay and trial.replay.difference:
                 self.differences[trial.number] = trial.replay.difference
             return False
@@ -39,6 +41,11 @@ class _CaseSurvey:
         self.replays[trial.number] = _grade_of(trial)
         self.is_rescored |= _grade_of(trial) != (round(before.score, PLACES), before.passed)
         return True
+
+    def leave_out(self, trial: Trial) -> None:
+        """Count the questions that a judge was asked in a replay which is not stored."""
+        if trial.replay:
+            self.unstored_live_calls += trial.replay.live_calls
 
     def is_repeated_by(self, second: Trial) -> bool:
         """Return whether a second replay scored as the first one did."""
@@ -68,6 +75,7 @@ class _CaseSurvey:
             replays=sorted(self.replays),
             is_rescored=self.is_rescored,
             is_steady=self.is_steady,
+            unstored_live_calls=self.unstored_live_calls,
             difference=None if first_touched is None else self.differences[first_touched],
             differs_in=0 if first_touched is None else self.recorded[first_touched].number,
             unusable=self.unusable,
@@ -110,6 +118,7 @@ def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseSurvey]) -> No
     if all(cases[trial.case].is_repeated_by(trial) for trial in trials):
         for trial in trials:
             cases[trial.case].is_steady = True
+            cases[trial.case].leave_out(trial)
         return
     scored = [trial for trial in trials if trial.score is not None]
     for trial in scored:

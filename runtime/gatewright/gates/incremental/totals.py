@@ -31,6 +31,7 @@ def incremental_result(outcome: Outcome, old_runs: Sequence[Outcome]) -> Increme
     savings = [replay.saved for replay in replays if replay.saved]
     saved = total_usage(savings)
     differences = _differences(survey)
+    unstored_live_calls = sum(case.unstored_live_calls for case in survey.values())
     return IncrementalResult(
         cases=len(survey),
         touched_cases=sum(case.is_touched for case in survey.values()),
@@ -38,7 +39,7 @@ def incremental_result(outcome: Outcome, old_runs: Sequence[Outcome]) -> Increme
         replayed_trials=replayed_trials,
         live_trials=live_trials,
         replayed_calls=sum(replay.replayed_calls for replay in replays),
-        live_calls=sum(replay.live_calls for replay in replays),
+        live_calls=sum(replay.live_calls for replay in replays) + unstored_live_calls,
         saved=Spent.of(saved.tokens, saved.cost, is_free=not savings),
         first_difference=min(differences.values(), key=lambda each: each.call, default=None),
         differences=differences,

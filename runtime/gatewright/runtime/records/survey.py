@@ -30,6 +30,7 @@ class SurveyedCase(SparseRecord):
         "replays",
         "is_rescored",
         "is_steady",
+        "unstored_live_calls",
         "difference",
         "differs_in",
         "unusable",
@@ -39,6 +40,7 @@ class SurveyedCase(SparseRecord):
     replays: list[int] = Field([], description="The numbers of the trials that are replays.")
     is_rescored: bool = Field(False, description="Whether a replay's score or pass changed.")
     is_steady: bool = Field(False, description="Whether second replays scored as the first.")
+    unstored_live_calls: int = Field(0, description="A judge's, in replays that were not stored.")
     difference: RequestDifference | None = Field(
         None, description="Where the first touched recording differs."
     )

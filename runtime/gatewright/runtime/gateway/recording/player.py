@@ -130,6 +130,8 @@ class RecordingPlayer:
             return f"the call was recorded for `{calls[0].path}`, and is now for `{path}`"
 
         mapping = self._value_mapping
+        if not self._attempt.gateway.local_paths:
+            pairs = [(_in_order(recorded), _in_order(sent)) for recorded, sent in pairs]
         nearest, sent = min(pairs, key=lambda pair: mapping.count_mismatches(*pair))
         mismatch = mapping.first_mismatch(nearest._replace(has_fixed_ids=False), sent)
         if mismatch:
@@ -224,6 +226,10 @@ def is_recorded_by_release_0_1(setup: RunSetup, case: str, trial: int) -> bool:
         return read_recording(file).variables is None
     except DamagedRecording:
         return False
+
+
+def _in_order(request: MarkedRequest) -> MarkedRequest:
+    return request._replace(body=with_results_sorted(request.body))
 
 
 def _in_json(text: str) -> str:
