@@ -152,6 +152,21 @@ def test_an_agent_with_noise_of_its_own_gets_further_replays_without_a_key(shop,
     assert gate["trials"] > 2 * TRIALS * len(IDS)
 
 
+@pytest.mark.exhaustive
+def test_widespread_noise_gets_further_replays_of_every_case_without_a_key(project, server):
+    prepare(project, server, routes=("main",) * 10)
+    noise = "'no' if input < 'c4' and next(CALLS[input]) % 11 == 0 else reply"
+    project.edit("agent.py", "return reply", f"return {noise}")
+    project.edit("agent.py", "HINTS = {}", f"HINTS = {{}}\n{COUNTERS}")
+    project.edit("gatewright.yaml", '"concurrency": 2', '"concurrency": 1')
+    gate = check(project, env=NO_KEY)
+    assert asked(server) == [] and gate["incremental"]["rescored_cases"] == 6
+    assert gate["incremental"]["live_trials"] == 0
+    # The six cases that scored as recorded have had two replays and further ones, like the rest.
+    assert gate["trials"] == 30 * len(IDS)
+    assert judged_again(project, gate, code=0) == ("pass", gate["trials"], gate["summary"])
+
+
 def test_a_branch_that_few_recordings_took_is_tried_live(project, server):
     prepare(project, server, routes=("main", "main", "main", "main", "rare"))
     project.edit("agent.py", "ROUTES = {}", "ROUTES = {'rare': 'gently'}")

@@ -270,6 +270,37 @@ def test_noisy_code_is_judged_on_further_replays():
     assert blocked(FLAKY.dropped(0.15), edit) == (1, 0)
 
 
+def noisy_decision(base, new, trials):
+    """Return the decision on an agent whose noise lies in its own code, and its live trials."""
+    random = np.random.default_rng(0)
+    recorded = base.trials(trials, random)
+    request = SimulatedRequest(new, base, edit=SimulatedEdit(0, has_noisy_code=True))
+    supply = SimulatedSupply(request, random, recorded)
+    decision = SequentialRule(rules(), recorded.whole(), replays=supply.replays).decide(supply)
+    return decision, supply.live_trials.sum()
+
+
+def test_cases_that_replayed_as_recorded_by_luck_hide_no_part_of_a_fall():
+    steady = with_rates([1] * 400)
+    decision, live_trials = noisy_decision(steady, steady.dropped(0.1), trials=10)
+    further_replays = steady.dropped(0.1).baseline(200, np.random.default_rng(1))
+    shift = decision.scope.shift(lambda sample: sample.score, further_replays)
+    assert shift.change == pytest.approx(-0.1, abs=0.005)
+    assert (decision.verdict, live_trials) == ("fail", 0)
+
+
+@pytest.mark.parametrize(
+    ("noisy", "cases", "trials", "replayed_again"),
+    [(1, 5, 10, 1), (2, 20, 10, 20), (2, 21, 10, 2), (2, 20, 9, 2)],
+)
+def test_all_cases_are_replayed_again_only_for_widespread_noise(
+    noisy, cases, trials, replayed_again
+):
+    agent = with_rates([0.5] * noisy + [1] * (cases - noisy))
+    decision, _ = noisy_decision(agent, agent, trials)
+    assert decision.scope.is_replayed_again.sum() == replayed_again
+
+
 def test_a_check_costs_by_the_share_that_is_touched():
     costs = [simulate_touched(rules(), FLAKY, share, 20).trials.sum() for share in (0, 1 / 3, 1)]
     assert costs[0] < 10 < costs[1] < costs[2] / 2

@@ -14,6 +14,7 @@ from gatewright.gates.rules.supply import NotRunnable, Pairs, Replays, TrialCoun
 from gatewright.gates.stats.blending import joined
 from gatewright.gates.stats.samples import Counts, Flags, Floats, OrderedTrials, Sample
 from gatewright.gates.verdict import Verdict
+from gatewright.runtime.records.survey import should_repeat_all
 from gatewright.spec.gate import GateManifest
 
 # So many times the trials that are needed are drawn, since a gate often asks for a few more.
@@ -106,7 +107,13 @@ class SimulatedEdit:
         first = new.trials(shape[1], random) if self.has_noisy_code else recorded
         second = new.trials(shape[1], random) if self.has_noisy_code else recorded
         is_rescored = (is_replayed & (first.scores != recorded.scores)).any(axis=1, keepdims=True)
-        repeated = _only(second, is_replayed & is_rescored)
+        is_noisy = (is_replayed & is_rescored & (second.scores != first.scores)).any(axis=1)
+        repeats_all = should_repeat_all(
+            noisy_cases=int(is_noisy.sum()),
+            replayed_cases=int(is_replayed.any(axis=1).sum()),
+            recordings=shape[1],
+        )
+        repeated = _only(second, is_replayed & (is_rescored | repeats_all))
         return Replays(recorded.scores, recorded.passes, _only(first, is_replayed), repeated)
 
 

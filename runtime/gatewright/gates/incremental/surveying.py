@@ -1,13 +1,18 @@
 """Finding out, at no cost, which of the baseline's trials a change has touched."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gatewright.gates.incremental.recorded import BaselineRecordings
 from gatewright.runtime.contract.request import RecordedStart
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.replay import RequestDifference
-from gatewright.runtime.records.survey import RecordedTrial, SurveyedCase, SurveyedCases
+from gatewright.runtime.records.survey import (
+    RecordedTrial,
+    SurveyedCase,
+    SurveyedCases,
+    should_repeat_all,
+)
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.survey_session import SurveySession, WantedReplay
@@ -63,9 +68,8 @@ class _CaseSurvey:
 
     def second_replays(self) -> Iterator[WantedReplay]:
         """Yield the replays that tell a steady change of scores from the agent's own noise."""
-        if self.is_rescored:
-            for number in sorted(self.replays):
-                yield self._wanted(number + len(self.recorded))
+        for number in sorted(self.replays):
+            yield self._wanted(number + len(self.recorded))
 
     def result(self) -> SurveyedCase:
         """Return the findings as a run stores them."""
@@ -107,23 +111,40 @@ def take_survey(
 
 
 def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseSurvey]) -> None:
-    """Replay the rescored cases a second time. Those are new trials only if the agent is noisy."""
+    """Replay the rescored cases a second time, and the others too if noise is widespread.
+
+    Those are new trials only if the agent is noisy.
+    """
+    replayed = [case for case in cases.values() if case.replays]
+    trials = _second_replays(survey, (case for case in replayed if case.is_rescored))
+    noisy_ids = {trial.case for trial in trials if not cases[trial.case].is_repeated_by(trial)}
+    if not noisy_ids:
+        for trial in trials:
+            cases[trial.case].is_steady = True
+            cases[trial.case].leave_out(trial)
+        return
+    if should_repeat_all(
+        noisy_cases=len(noisy_ids),
+        replayed_cases=len(replayed),
+        recordings=max(len(case.recorded) for case in replayed),
+    ):
+        trials += _second_replays(survey, (case for case in replayed if not case.is_rescored))
+    scored = [trial for trial in trials if trial.score is not None]
+    for trial in scored:
+        cases[trial.case].replays[trial.number] = _grade_of(trial)
+    survey.store(scored)
+
+
+def _second_replays(survey: SurveySession, cases: Iterable[_CaseSurvey]) -> list[Trial]:
+    """Replay these cases a second time, and return the trials without storing them."""
     trials: list[Trial] = []
 
     def hold_back(trial: Trial) -> bool:
         trials.append(trial)
         return False
 
-    survey.replay([each for case in cases.values() for each in case.second_replays()], hold_back)
-    if all(cases[trial.case].is_repeated_by(trial) for trial in trials):
-        for trial in trials:
-            cases[trial.case].is_steady = True
-            cases[trial.case].leave_out(trial)
-        return
-    scored = [trial for trial in trials if trial.score is not None]
-    for trial in scored:
-        cases[trial.case].replays[trial.number] = _grade_of(trial)
-    survey.store(scored)
+    survey.replay([each for case in cases for each in case.second_replays()], hold_back)
+    return trials
 
 
 def _grade_of(trial: Trial) -> _Grade:

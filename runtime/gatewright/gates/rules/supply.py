@@ -35,7 +35,8 @@ class Replays(NamedTuple):
     recorded_passes: Floats
     # What they earn now. NaN stands where the change touched the recording.
     replayed: OrderedTrials
-    # The second replay of the cases in which one scored differently, and NaN for the others.
+    # The second replay of the cases in which one scored differently, or of all cases if noise is
+    # widespread. NaN stands for the others.
     repeated: OrderedTrials
     # Whether the bar holds other trials than the recorded ones, even if they scored the same.
     is_held: bool = False
@@ -74,8 +75,8 @@ class TrialSupply(Protocol):
         """Return trials of the new agent, which are compared with the stored baseline.
 
         In an incremental check, those of a touched case continue its touched recordings in order.
-        They then go round again, or are fresh if all were touched. Those of a case that only
-        scores differently replay its recordings in the same way. Any other case's are fresh.
+        They then go round again, or are fresh if all were touched. Those of an untouched case with
+        a second replay go through its recordings in the same way. Any other case's are fresh.
         """
 
     def suite_pairs(self, wanted: Counts) -> Pairs:

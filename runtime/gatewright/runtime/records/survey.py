@@ -7,6 +7,11 @@ from pydantic import Field
 from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.replay import RequestDifference
 
+# Noise is widespread if it shows in several cases, which are at least one in so many.
+_CASES_FOR_EACH_NOISY_ONE = 10
+# Against fewer trials a case, further replays of all cases often leave an unchanged agent in doubt.
+_RECORDINGS_TO_REPEAT_ALL = 10
+
 
 class RecordedTrial(NamedTuple):
     """What one of the baseline's trials was given, and what it earned."""
@@ -64,6 +69,11 @@ class SurveyedCase(SparseRecord):
         return bool(self.replays and self.touched)
 
     @property
+    def has_second_replays(self) -> bool:
+        """Return whether second replays are stored, as they are where the agent's code is noisy."""
+        return self.first_live_number > len(self.recorded)
+
+    @property
     def differs_at_once(self) -> bool:
         """Return whether its very first request differs, so that the other trials went untried."""
         return not self.replays and self.difference is not None and self.difference.call == 0
@@ -76,3 +86,13 @@ class SurveyedCase(SparseRecord):
 
 # By the id of each case.
 SurveyedCases = dict[str, SurveyedCase]
+
+
+def should_repeat_all(*, noisy_cases: int, replayed_cases: int, recordings: int) -> bool:
+    """Return whether noise is so widespread that every case needs a second replay.
+
+    A case may then have scored as recorded by luck. To take it as unchanged would hide a part of
+    any fall. `recordings` are the most that a case has.
+    """
+    is_widespread = noisy_cases > 1 and noisy_cases * _CASES_FOR_EACH_NOISY_ONE >= replayed_cases
+    return is_widespread and recordings >= _RECORDINGS_TO_REPEAT_ALL

@@ -86,7 +86,7 @@ def _start_of(case: SurveyedCase, number: int) -> RecordedStart | None:
     """
     turn = number - case.first_live_number
     if case.replays:
-        is_fresh = not (case.is_touched or case.is_rescored)
+        is_fresh = not (case.is_touched or case.is_rescored or case.has_second_replays)
     else:
         is_fresh = case.differs_at_once or turn >= len(case.recorded)
     if is_fresh:

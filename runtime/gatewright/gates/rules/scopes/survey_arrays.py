@@ -41,6 +41,13 @@ class SurveyArrays:
         return bool((self._is_replayed & ~is_repeated)[self.is_rescored].any())
 
     @cached_property
+    def may_score_otherwise(self) -> Flags:
+        """Return the rescored cases, and those that widespread noise gave a second replay."""
+        if not self.is_noisy:
+            return self.is_rescored
+        return self.is_rescored | (self.samples.score.size > self.replayed.score.size)
+
+    @cached_property
     def is_exact(self) -> bool:
         """Return whether luck has no part in what the replays lost and gained.
 

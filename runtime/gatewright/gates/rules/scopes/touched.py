@@ -31,17 +31,17 @@ class TouchedScope(Scope):
         is_narrow: bool = True,
         counts_gap: bool = True,
     ) -> None:
-        """Give live trials to the touched cases, and to the `reopened` ones that are not rescored.
+        """Give live trials to the touched cases, and to the `reopened` ones that score as before.
 
         Without `counts_gap`, recordings that score otherwise than `before` are put down to drift or
         luck, and are no part of the change.
         """
         super().__init__(before)
         self._survey = survey
-        is_fresh = reopened & ~survey.is_touched & ~survey.is_rescored
+        is_fresh = reopened & ~survey.is_touched & ~survey.may_score_otherwise
         self._live_share: Floats = np.where(is_fresh, 1, survey.touched_share)
         self.is_live = self._live_share > 0
-        self.is_replayed_again = survey.is_rescored & ~self.is_live & survey.is_noisy
+        self.is_replayed_again = survey.may_score_otherwise & ~self.is_live & survey.is_noisy
         self.replayed = survey.samples
         self.is_narrow = is_narrow
         self.has_gap = counts_gap and survey.differs_from(before)
@@ -64,7 +64,7 @@ class TouchedScope(Scope):
         unseen = float((survey.touched_share * is_rare).mean())
         if not self.is_narrow or unseen > negligible:
             return np.ones_like(self.is_live)
-        return self.is_live | survey.is_rescored
+        return self.is_live | survey.may_score_otherwise
 
     def whole_cases(self, alone: Sample) -> Sample:
         """Return a fair sample of each case that gets trials, for the tests of single cases."""
