@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from gatewright.compiler.problems import KeyPath, Place, Problems
-from gatewright.compiler.readers.source import Document
-from gatewright.compiler.readers.table_reader import column_name
+from gatewright.compiler.readers.source import Document, column_name
 from gatewright.spec.cases import CaseEntry
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.workspaces import has_workspace_keys

@@ -24,7 +24,6 @@ from gatewright.compiler.loading.skill_triggers import (
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.json_reader import read_json, read_json_values
 from gatewright.compiler.readers.source import Document, SourceFile, read_source
-from gatewright.compiler.readers.table_reader import read_table
 from gatewright.compiler.readers.yaml_reader import read_yaml
 from gatewright.spec.diagnostics import Code, Location
 from gatewright.spec.evals import EvalManifest
@@ -180,6 +179,8 @@ def _read_file(
     if source is None:
         return None
     if file.suffix.lower() in _TABLE_SUFFIXES:
+        from gatewright.compiler.readers.table_reader import read_table
+
         return read_table(source, _table_columns(fields), problems)
     if not source.text.strip():
         return []

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.ignored import ignored_paths
-from gatewright.compiler.repository.origin import running_source
 from gatewright.compiler.repository.paths import real_path
 from gatewright.spec.ci import CiSettings
 from gatewright.spec.diagnostics import Code, Diagnostic
@@ -38,6 +37,8 @@ class GatewrightSource:
     @cached_property
     def location(self) -> str | None:
         """Return a URL or a path from the project's root, or None if no source is known."""
+        from gatewright.compiler.repository.origin import running_source
+
         return self.named or running_source(self.root, self.repository)
 
     @property

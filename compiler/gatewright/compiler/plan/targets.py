@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import JsonValue
 
@@ -20,11 +20,13 @@ from gatewright.compiler.repository.interpreter import (
     find_interpreter,
 )
 from gatewright.compiler.target_settings import TargetSettings
-from gatewright.compiler.workloads.graph import Graph
 from gatewright.spec.agent import AgentManifest
 from gatewright.spec.handoffs import ORACLE_NAMES
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.registry import Traits
+
+if TYPE_CHECKING:
+    from gatewright.compiler.workloads.graph import Graph
 
 # A target has at most one surface of each of these kinds, so a member's is `kind:member`.
 _UNNAMED_SURFACE_KINDS = ("agent", "workload", "model", "stub", "traces", "service")
@@ -88,7 +90,7 @@ class Target:
     # The version of the pack behind each `pack/name` that it uses.
     packs: Mapping[str, str] = field(default_factory=dict)
     # A workload that is no factory has a graph, and the targets of its nodes by id.
-    graph: Graph | None = None
+    graph: "Graph | None" = None
     members: Mapping[str, "Target"] = field(default_factory=dict)
     # What fills the environments that its code and its members' code run in.
     installs: tuple[Install, ...] = ()

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from pydantic_core import from_json
+
 from gatewright.compiler.problems import KeyPath, Locator, Place, Problems
 from gatewright.compiler.readers.source import (
     MAX_DEPTH,
@@ -68,7 +70,8 @@ def _read_text(
 ) -> Document | None:
     first_line = line or 0
     try:
-        return Document(parse_json(text), Place(_LazyLocator(source, line, problems)))
+        value = _mapping_of_texts(text) or parse_json(text)
+        return Document(value, Place(_LazyLocator(source, line, problems)))
     except _DuplicateKey as error:
         # Finding the marks reports each duplicate at its own position.
         if not json_marks(source, text, first_line, problems):
@@ -86,6 +89,20 @@ def _read_text(
         hint = "write null for a missing value, and whole characters in text"
         problems.error(Code.SYNTAX, source.location(first_line), f"invalid JSON: {error}", hint)
     return None
+
+
+def _mapping_of_texts(text: str) -> dict[str, str] | None:
+    """Parse the usual row of a large eval with a quicker parser. Return None for anything else."""
+    if "[" in text:
+        return None
+    try:
+        value = from_json(text, cache_strings="keys")
+    except (TypeError, ValueError):
+        return None
+    # That parser allows a key twice, which leaves more quotes than four for each entry.
+    if not isinstance(value, dict) or text.count('"') != 4 * len(value):
+        return None
+    return value if set(map(type, value.values())) == {str} else None
 
 
 def parse_json(text: str) -> object:

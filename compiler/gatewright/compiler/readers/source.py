@@ -109,6 +109,11 @@ def read_source(
     return None
 
 
+def column_name(text: str) -> str:
+    """Return the spelling by which headers match, whatever their letter case and padding."""
+    return "_".join(text.casefold().split())
+
+
 def whole_line_marks(line: int) -> Marks:
     """Return marks that place every value of a document on one line, counted from 0."""
     return {(): (None, (line, 0, line + 1, 0))}

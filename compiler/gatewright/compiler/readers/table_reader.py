@@ -14,6 +14,7 @@ from gatewright.compiler.readers.source import (
     MAX_FILE_BYTES,
     Document,
     SourceFile,
+    column_name,
     whole_line_marks,
 )
 from gatewright.spec.diagnostics import Code, Location, closest
@@ -151,11 +152,6 @@ def read_plain_table(source: SourceFile, column: str, problems: Problems) -> Ite
             problems.error(Code.BAD_ROW, place, "this row does not fit the header", _QUOTING_HINT)
         pairs = zip(titles, row.cells, strict=False)
         yield Document({title: cell.strip() for title, cell in pairs if title}, place)
-
-
-def column_name(text: str) -> str:
-    """Return the spelling by which headers match, whatever their letter case and padding."""
-    return "_".join(text.casefold().split())
 
 
 def _find_layout(source: SourceFile, wanted: set[str]) -> _TableLayout | None:

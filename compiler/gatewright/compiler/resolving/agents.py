@@ -3,16 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
-from gatewright.compiler.definitions.furnishing.wrappers import with_wrapped_files
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Target
 from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.coding_agents import resolve_coding_agent
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.sandbox import check_sandbox
-from gatewright.compiler.resolving.services import check_service, start_files
 from gatewright.compiler.resolving.targets import resolve_target
 from gatewright.spec.agent import ADAPTER_KEYS, AgentManifest
 from gatewright.spec.base import as_list
@@ -40,12 +36,16 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
         _check_adapter_keys(declared)
         _check_dependent_keys(declared)
     if manifest.service:
+        from gatewright.compiler.resolving.services import check_service
+
         check_service(declared)
     # These come first, so that the files that they name are among the target's sources.
     entry_files = _entry_files(declared, _working_paths(declared, root))
     traces = _trace_files(declared)
 
     if _is_coding_agent(manifest):
+        from gatewright.compiler.resolving.coding_agents import resolve_coding_agent
+
         target = resolve_coding_agent(declared, root, models, entry_files)
     else:
         target = resolve_target(declared, root, models, entry_files)
@@ -55,10 +55,13 @@ def resolve_agent(declared: Declared[AgentManifest], root: Path, models: ModelRe
 
         target = with_definition(target, declared)
     if _is_coding_agent(manifest):
+        from gatewright.compiler.definitions.furnishing.layouts import LAYOUTS
         from gatewright.compiler.definitions.furnishing.resolve import with_furnishings
 
         target = with_furnishings(target, declared, root, LAYOUTS[manifest.adapter])
     elif manifest.command:
+        from gatewright.compiler.definitions.furnishing.wrappers import with_wrapped_files
+
         target = with_wrapped_files(target, root, declared.paths.repository)
     if manifest.pack:
         target = replace(target, packs={**target.packs, manifest.pack: ""})
@@ -118,6 +121,8 @@ def _entry_files(declared: Declared[AgentManifest], paths: Paths) -> list[Path]:
     if manifest.command and (adapter_key == "command" or _is_coding_agent(manifest)):
         return command_files(manifest.command, place / "command", paths)
     if adapter_key == "url":
+        from gatewright.compiler.resolving.services import start_files
+
         return start_files(manifest, place, paths)
     if adapter_key != "entrypoint" or not manifest.entrypoint:
         return []

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatewright.compiler.definitions.front_matter import front_matter_length
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import CapabilityKind, ResolvedCapability
 from gatewright.compiler.problems import Place, Problems
@@ -92,5 +91,7 @@ def _skill_text(files: Sequence[Path], place: Place, problems: Problems) -> str 
     source = read_source(topmost, place, problems)
     if source is None:
         return None
+    from gatewright.compiler.definitions.front_matter import front_matter_length
+
     body = source.lines[front_matter_length(source) :]
     return "\n".join(body).strip()

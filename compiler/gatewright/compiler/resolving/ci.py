@@ -10,7 +10,6 @@ from gatewright.compiler.plan import Ci, Target
 from gatewright.compiler.plan.source import NAME_A_SOURCE, GatewrightSource
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.paths import Paths, relative_path
-from gatewright.compiler.resolving.ci_checks import check_ci_settings
 from gatewright.compiler.resolving.dependencies import NamedInstalls, installable_path
 from gatewright.compiler.resolving.install_warnings import install_warnings
 from gatewright.compiler.resolving.installs import resolve_installs
@@ -38,6 +37,8 @@ def resolve_ci(
     source = None
     source_place = None
     if project:
+        from gatewright.compiler.resolving.ci_checks import check_ci_settings
+
         place = project.place / "ci"
         paths = replace(project.paths, named=named_files)
         check_ci_settings(settings, place, paths)

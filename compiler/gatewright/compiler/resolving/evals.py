@@ -24,7 +24,6 @@ from gatewright.compiler.resolving.helper_models import resolve_helper
 from gatewright.compiler.resolving.inspections import in_sequence
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.obstacles import with_obstacles, with_unjudged_rubrics
-from gatewright.compiler.resolving.reviews import apply_reviews
 from gatewright.compiler.resolving.scorer_settings import check_trajectory
 from gatewright.compiler.resolving.splits import resolve_splits
 from gatewright.compiler.resolving.weights import GROUPS, check_weights
@@ -217,6 +216,8 @@ def _apply_reviews(declared: Declared[EvalManifest], cases: list[Case]) -> list[
     manifest = declared.manifest
     if not (manifest.reviews and cases):
         return cases
+    from gatewright.compiler.resolving.reviews import apply_reviews
+
     kept = apply_reviews(cases, manifest.id, manifest.reviews)
     if not kept:
         message = "every case has been rejected"

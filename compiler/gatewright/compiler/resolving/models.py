@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.plan import Endpoint, ModelAliases, ResolvedModel
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.repository.paths import Paths
-from gatewright.compiler.resolving.litellm import ModelGroup, read_groups
 from gatewright.compiler.validating.literal_secrets import check_secret_name
 from gatewright.spec.diagnostics import Code, Diagnostic, suggest
 from gatewright.spec.models import LiteLlm, ModelSettings
 from gatewright.spec.project import ProjectManifest
+
+if TYPE_CHECKING:
+    from gatewright.compiler.resolving.litellm import ModelGroup
 
 
 class ModelResolver:
@@ -81,6 +84,8 @@ class ModelResolver:
 
         litellm = project.manifest.litellm
         if litellm:
+            from gatewright.compiler.resolving.litellm import read_groups
+
             _check_connection(litellm, place / "litellm", problems)
             groups = read_groups(litellm, place / "litellm" / "config", project.paths)
             if groups is None:

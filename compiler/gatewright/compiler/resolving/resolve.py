@@ -12,9 +12,7 @@ from gatewright.compiler.resolving.agents import resolve_agent
 from gatewright.compiler.resolving.ci import resolve_ci
 from gatewright.compiler.resolving.environments import Environments
 from gatewright.compiler.resolving.evals import resolve_eval
-from gatewright.compiler.resolving.experiments import resolve_experiments
 from gatewright.compiler.resolving.fixture_folders import FixtureFolders
-from gatewright.compiler.resolving.gates import resolve_gates
 from gatewright.compiler.resolving.models import ModelResolver
 from gatewright.compiler.resolving.project import (
     resolve_inspections,
@@ -65,9 +63,17 @@ def resolve(
     evals = _resolve_evals(manifests, models, project.judge, environments, folders, known)
     environments.check_modules()
     targets = _without_answers(targets, evals, folders)
-    gates = resolve_gates(manifests, root, targets, evals)
+    gates = {}
+    if manifests.gates:
+        from gatewright.compiler.resolving.gates import resolve_gates
+
+        gates = resolve_gates(manifests, root, targets, evals)
     _check_briefs(manifests, targets, problems)
-    experiments = resolve_experiments(manifests, targets, evals, aliases)
+    experiments = {}
+    if manifests.experiments:
+        from gatewright.compiler.resolving.experiments import resolve_experiments
+
+        experiments = resolve_experiments(manifests, targets, evals, aliases)
     inspections = resolve_inspections(manifests, targets.values())
     warnings = problems.finish()
     return Plan(

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from gatewright.compiler.loading.case_files import read_records
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.readers.source import Document
-from gatewright.compiler.readers.table_reader import column_name
+from gatewright.compiler.readers.source import Document, column_name
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 # For each key of `--field`, the columns that are tried in turn where the user names none.

@@ -14,7 +14,6 @@ from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.long_json import Batched, codec_of, lazy_dump, stored_line
-from gatewright.runtime.records.long_json_reader import read_long
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.survey import SurveyedCases
@@ -185,6 +184,8 @@ def read_stored(file: Path, model: type[_RecordT], without: Collection[str] = ()
 
     The mappings that `without` names may be left empty.
     """
+    from gatewright.runtime.records.long_json_reader import read_long
+
     try:
         with file.open("rb") as stream:
             return read_long(stream, model, without) or model.model_validate_json(stream.read())

@@ -14,7 +14,6 @@ from gatewright.runtime.records.bare_trials import bare_trial_json
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome, edited_files_message, results_after
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.case_pointers import point_into_case
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.results import summarise
@@ -28,7 +27,6 @@ from gatewright.runtime.running.file_tracking import is_reusable, note_unseen_tr
 from gatewright.runtime.running.observer import Observer
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
-from gatewright.runtime.scoring.hidden_grading import grades_to_keep
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # How release 0.1.0 counted usage and steps.
@@ -223,6 +221,9 @@ class RunWriter:
             self._read_file_logs(self._files)
         trial, line = without_secrets(trial, self._redactor)
         if trial.hidden:
+            from gatewright.runtime.records.redaction.case_pointers import point_into_case
+            from gatewright.runtime.scoring.hidden_grading import grades_to_keep
+
             case = self.tally.cases[trial.case]
             point_into_case(trial.hidden.values, case)
             trial.hidden.grades |= grades_to_keep(trial, case, self.run.scorers)

@@ -19,7 +19,6 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
 from gatewright.runtime.gateway.recording.files import recording_file
-from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -47,6 +46,7 @@ from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
+    from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
     from gatewright.runtime.gateway.stack import GatewayStack
     from gatewright.runtime.running.attachments import Attachments
     from gatewright.runtime.targets.bursts import AgentBursts, BareAnswer
@@ -187,7 +187,9 @@ class TrialRunner:
         return Redactor(self._setup)
 
     @cached_property
-    def _recorded_questions(self) -> RecordedQuestions:
+    def _recorded_questions(self) -> "RecordedQuestions":
+        from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
+
         return RecordedQuestions(self._setup.recordings)
 
     def _open_gateway(self) -> "GatewayStack":

@@ -24,7 +24,6 @@ from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
@@ -136,6 +135,8 @@ class RunSession:
         finally:
             self._writer.close()
         if self._settings.record:
+            from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
+
             drop_unused_pieces(self._setup.recordings)
 
     @property

@@ -2,18 +2,21 @@
 
 import json
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction.finder import SecretFinder
 from gatewright.runtime.records.redaction.json_texts import map_strings
 from gatewright.runtime.records.redaction.learning import learned
-from gatewright.runtime.records.redaction.release_0_1 import EarlierRedactor
 from gatewright.runtime.records.redaction.secret import SecretSpan, with_marks
 from gatewright.runtime.records.redaction.sources import KnownSecrets
 from gatewright.runtime.records.redaction.split_secrets import hide_split_secrets
 from gatewright.runtime.records.trial import Trial, read_trial, trial_json
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.secrets import TOKEN
+
+if TYPE_CHECKING:
+    from gatewright.runtime.records.redaction.release_0_1 import EarlierRedactor
 
 # The fields of a trial in which a target has no say. All others may hold its words.
 _FIELDS_OF_OUR_OWN = {
@@ -55,8 +58,10 @@ class Redactor:
         return self._own_finder
 
     @cached_property
-    def of_release_0_1(self) -> EarlierRedactor:
+    def of_release_0_1(self) -> "EarlierRedactor":
         """Return what hides secrets as release 0.1.0 did, by which its recordings are found."""
+        from gatewright.runtime.records.redaction.release_0_1 import EarlierRedactor
+
         return EarlierRedactor(self._scope)
 
     def may_be_in(self, content: bytes) -> bool:
