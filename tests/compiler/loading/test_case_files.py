@@ -88,6 +88,7 @@ def test_every_way_of_saving_gives_the_same_cases(project, name):
         ("c.jsonl", CLEAN + '{"input": NaN, "expected": "a"}\n', "syntax", 3, "null"),
         ("c.jsonl", CLEAN + '{"input": "\\ud83d", "expected": "a"}\n', "syntax", 3, "surrogate"),
         ("c.jsonl", CLEAN + '{"input": 1, "input": 2}\n', "duplicate-key", 3, "twice"),
+        ("c.jsonl", CLEAN + '{"input": "a", "input": "b"}\n', "duplicate-key", 3, "twice"),
         ("c.jsonl", CLEAN + '{"input": ' + "[" * 70 + "]" * 70 + "}", "over-limit", 3, "nested"),
         ("c.jsonl", CLEAN + "[" * 100_000, "over-limit", 3, "nested"),
         ("c.json", CLEAN, "syntax", 2, ".jsonl"),

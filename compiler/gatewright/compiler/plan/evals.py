@@ -49,8 +49,9 @@ class Eval:
     @cached_property
     def workspace_secrets(self) -> frozenset[str]:
         """Return those that commands in its workspaces need, even where no model is called."""
-        workspaces = [case.workspace for case in self.cases if case.workspace]
-        inspections = [inspection for case in self.cases for inspection in case.inspections]
+        cases = [case for case in self.cases if case.fixture]
+        workspaces = [case.workspace for case in cases if case.workspace]
+        inspections = [inspection for case in cases for inspection in case.inspections]
         names = frozenset(name for workspace in workspaces for name in workspace.secrets)
         return names.union(*(inspection.secrets for inspection in inspections))
 
