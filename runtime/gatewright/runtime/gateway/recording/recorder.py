@@ -13,7 +13,7 @@ from gatewright.runtime.gateway.calls.completions import (
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.recording.destinations import Destinations
-from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, Destination, RecordedCall
+from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.origins import (
     ValueOrigins,
@@ -49,9 +49,7 @@ class AttemptRecorder:
         self._player = RecordingPlayer(setup, attempt, redactor)
         self._destinations = Destinations(setup.target, redactor, origins)
         self._keeps_destinations = setup.keeps_destinations
-        self._writer = RecordingWriter(
-            setup.recordings, attempt, self._scrubber, self._stored_destination
-        )
+        self._writer = RecordingWriter(setup.recordings, attempt, self._scrubber)
         # The variables whose values the agent's own client sent as its key.
         self._key_variables: set[str] = set()
         self._fresh_values: set[str] = set()
@@ -87,10 +85,13 @@ class AttemptRecorder:
         """Return the values that the trial did not make. Those of each reply are added."""
         return values_in_case(self._attempt.request)
 
-    def _stored_destination(self, request: ModelRequest) -> Destination | None:
-        if not self._keeps_destinations:
-            return None
-        return self._destinations.of(request, self._given_values)
+    def _keep_call(
+        self, request: ModelRequest, sent: MarkedRequest, status: int, text: str
+    ) -> None:
+        destination = None
+        if self._keeps_destinations:
+            destination = self._destinations.of(request, self._given_values)
+        self._writer.add_call(request, destination, sent, status, text)
 
     def _mark(self, body: object) -> MarkedRequest:
         if not self._tracks_fresh_values:
@@ -117,7 +118,7 @@ class AttemptRecorder:
         self._attempt.gateway.source = "live" if self._has_called_live else "replayed"
         text = self._scrubber.restore_folder(self._player.response_text(call))
         if self._is_recording:
-            self._writer.add_call(request, self._mark_for_recording(body), call.status, text)
+            self._keep_call(request, self._mark_for_recording(body), call.status, text)
         if call.status != SUCCESS_STATUS:
             raise error_for_response(call.status, text)
         completion = read_completion(request, text)
@@ -137,14 +138,14 @@ class AttemptRecorder:
         try:
             completion = await self._live_model(request)
         except (Refused, ProviderOutage) as failure:
-            self._writer.add_call(request, sent, failure.status, failure.body)
+            self._keep_call(request, sent, failure.status, failure.body)
             raise
         except asyncio.CancelledError:
             timeout = request.client_timeout
             if timeout:
-                self._writer.add_call(request, sent, timeout.status, timeout.body)
+                self._keep_call(request, sent, timeout.status, timeout.body)
             raise
-        self._writer.add_call(request, sent, SUCCESS_STATUS, completion.raw)
+        self._keep_call(request, sent, SUCCESS_STATUS, completion.raw)
         return completion
 
     def _save(self) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,17 +38,10 @@ class _EndedCall(NamedTuple):
 class RecordingWriter:
     """The calls that an attempt has made so far."""
 
-    def __init__(
-        self,
-        folder: Path,
-        attempt: Attempt,
-        scrubber: Scrubber,
-        destination_of: Callable[[ModelRequest], Destination | None],
-    ) -> None:
+    def __init__(self, folder: Path, attempt: Attempt, scrubber: Scrubber) -> None:
         self._folder = folder
         self._attempt = attempt
         self._scrubber = scrubber
-        self._destination_of = destination_of
         self._calls: list[_EndedCall] = []
         # By the id of a request that awaits its reply: how many calls had ended when it began.
         self._ended_before: dict[int, int] = {}
@@ -60,7 +53,14 @@ class RecordingWriter:
         self._fresh_values.update(sent.fresh)
         self._ended_before[id(sent)] = len(self._calls)
 
-    def add_call(self, request: ModelRequest, sent: MarkedRequest, status: int, text: str) -> None:
+    def add_call(
+        self,
+        request: ModelRequest,
+        destination: Destination | None,
+        sent: MarkedRequest,
+        status: int,
+        text: str,
+    ) -> None:
         """Keep a call that has ended, with its secrets until it is saved.
 
         `sent` has the fresh values of its body, and `text` is the body of its response.
@@ -68,7 +68,7 @@ class RecordingWriter:
         call = RecordedCall(
             node=request.node,
             path=request.path,
-            destination=self._destination_of(request),
+            destination=destination,
             request=self._scrubber.stored_request(request),
             fresh=list(sent.fresh),
             given=list(sent.given),
