@@ -180,6 +180,7 @@ def test_a_branch_that_few_recordings_took_is_tried_live(project, server):
     assert (gate["verdict"], gate["summary"]["score"]) == ("fail", 0.8)
 
 
+@pytest.mark.exhaustive
 def test_a_refresh_is_not_failed_because_the_provider_has_got_better(project, server):
     prepare(project, server, failing=IDS[:6])
     server.reply = model()
