@@ -1,44 +1,7 @@
 """The HTML report, in headless Chromium."""
 
-import os
-import shutil
-from pathlib import Path
-
-import pytest
-from playwright.sync_api import sync_playwright
-
+from browser.pages import keep_picture
 from support import copy_example
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def view(browser, project):
-    """Write a report and open it. It may log no error and fetch nothing."""
-    faults = []
-
-    def view(*arguments, scheme="light"):
-        file = Path(project("report", *arguments, "--json").json["file"]).resolve()
-        page = browser.new_page(color_scheme=scheme, viewport={"width": 1200, "height": 800})
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda each: each.url == file.as_uri() or faults.append(each.url))
-        page.goto(file.as_uri())
-        return page
-
-    yield view
-    assert not faults
-
-
-def keep_picture(page, name):
-    if folder := os.getenv("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
 def test_a_failed_gate_shows_its_cause_in_light_and_dark(project, view):

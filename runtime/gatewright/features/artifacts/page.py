@@ -1,13 +1,14 @@
 """One HTML file for a run, a comparison or a gate.
 
 The page holds its data as JSON, and its script puts that into the document as text only. The
-records in this module, `page_cases` and `page_trials` are what `templates/report/page.js` reads.
+records in this module, `page_cases` and `page_trials` are what `templates/report/script` reads.
 A TypedDict reaches it as an object, and a NamedTuple as a list.
 """
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from gatewright.compiler.repository.git import short_hash
@@ -31,6 +32,8 @@ from gatewright.spec.resources import TEMPLATES
 # Every page holds this, so that a later one may replace it.
 PAGE_MARK = b"<title>Gatewright report</title>"
 
+# The files that the others build on come first, and the script that starts the page comes last.
+_PLACES = {"base.css": -1, "dom.js": -1, "main.js": 1}
 _RESOURCES_BY_PREFERENCE: tuple[Resource, ...] = ("cost", "tokens", "latency", "steps")
 _SHARES = ("score", "pass_rate")
 
@@ -68,8 +71,8 @@ def render_page(stored: StoredRun) -> Iterator[bytes]:
     data = _page_data(stored)
     folder = TEMPLATES / "report"
     head, _, tail = (folder / "page.html").read_text("utf-8").partition("{DATA}")
-    style = (folder / "page.css").read_text("utf-8")
-    script = (folder / "page.js").read_text("utf-8")
+    style = _joined(folder.glob("style/*.css"))
+    script = '"use strict";\n' + _joined(folder.glob("script/*.js"))
     parts = {
         "STYLE": style,
         "STYLE_HASH": _policy_hash(style),
@@ -81,6 +84,12 @@ def render_page(stored: StoredRun) -> Iterator[bytes]:
         # With no `<`, nothing in the data can end its element.
         yield hidden_json(piece).replace("<", "\\u003c").encode()
     yield tail.format(**parts).encode()
+
+
+def _joined(files: Iterable[Path]) -> str:
+    """Return the scripts or the styles as one text, in the order of their places and names."""
+    ordered = sorted(files, key=lambda file: (_PLACES.get(file.name, 0), file.name))
+    return "\n".join(file.read_text("utf-8") for file in ordered)
 
 
 def _policy_hash(text: str) -> str:
