@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import regex
 
 # These put no spaces between words, apart from Korean, which joins particles to its words.
-_UNSPACED_SCRIPTS = (
+UNSPACED_SCRIPTS = (
     "Han",
     "Hiragana",
     "Katakana",
@@ -127,5 +127,5 @@ def _word_character_pattern() -> "regex.Pattern[str]":
     """Return the pattern of a letter, digit or mark in a script that has word boundaries."""
     import regex
 
-    unspaced = "".join(rf"\p{{scx={script}}}" for script in _UNSPACED_SCRIPTS)
+    unspaced = "".join(rf"\p{{scx={script}}}" for script in UNSPACED_SCRIPTS)
     return regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{unspaced}\p{{VS}}]]")
