@@ -1,27 +1,62 @@
-// Marks where two texts differ.
-
-const DIFF_WORDS = 2000;
+// Shows where two texts differ. `page_diff` of page_texts.py has compared them, and cut them alike.
 
 /**
- * Returns both texts, with the words outside their longest common subsequence marked.
- * @param {string} before
- * @param {string} after
+ * A stretch of text, or the number of its characters that are left out.
+ * The kind "more" has the number of further changes, and comes last.
+ * @typedef {["same" | "removed" | "added" | "more", string | number]} DiffPiece
+ * @typedef {DiffPiece[]} Diff
+ */
+
+const ONLY_INVISIBLE = /^[\s\p{Cf}\p{Cc}]+$/u;
+
+/**
+ * Returns the earlier text and the later one, each with what the other lacks marked.
+ * @param {Diff} diff
  * @returns {[Content[], Content[]]}
  */
-function markDifferences(before, after) {
-  const a = before.split(/(\s+)/);
-  const b = after.split(/(\s+)/);
-  if (a.length > DIFF_WORDS || b.length > DIFF_WORDS) return [[before], [after]];
-  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
-  for (let i = a.length - 1; i >= 0; i--)
-    for (let j = b.length - 1; j >= 0; j--)
-      common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-  const left = [];
-  const right = [];
-  for (let i = 0, j = 0; i < a.length || j < b.length;) {
-    if (a[i] === b[j]) { left.push(a[i++]); right.push(b[j++]); }
-    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) left.push(el("del", {}, a[i++]));
-    else right.push(el("ins", {}, b[j++]));
-  }
-  return [left, right];
+function markDifferences(diff) {
+  const before = diff.filter(([kind]) => kind !== "added");
+  const after = diff.filter(([kind]) => kind !== "removed");
+  return [before.map(diffPiece), after.map(diffPiece)];
+}
+
+/**
+ * @param {DiffPiece} piece
+ * @returns {Content}
+ */
+function diffPiece([kind, content]) {
+  if (typeof content === "number") return diffCut(kind, content);
+  if (kind === "same") return content;
+  const invisible = ONLY_INVISIBLE.test(content) ? invisibleNames(content) : null;
+  return el(kind === "removed" ? "del" : "ins", { "data-invisible": invisible }, content);
+}
+
+/**
+ * Returns the mark that stands for what is left out.
+ * @param {DiffPiece[0]} kind
+ * @param {number} count
+ */
+function diffCut(kind, count) {
+  const what = {
+    same: "equal character",
+    removed: "removed character",
+    added: "added character",
+    more: "more change",
+  }[kind];
+  const text = `… ${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"} not shown …`;
+  return el("span", { class: "diff-cut" }, text);
+}
+
+/**
+ * Returns signs for the first characters of a change that would otherwise look like none.
+ * @param {string} text
+ */
+function invisibleNames(text) {
+  /** @type {Record<string, string>} */
+  const signs = { " ": "·", "\n": "↵", "\t": "→" };
+  const names = [...text].slice(0, 4).map((character) => {
+    const point = character.codePointAt(0) ?? 0;
+    return signs[character] ?? `U+${point.toString(16).toUpperCase().padStart(4, "0")}`;
+  });
+  return names.join("");
 }
