@@ -11,6 +11,7 @@ nox.options.default_venv_backend = "none"
 
 CHECKOUT = Path(__file__).resolve().parent
 TOOLS = CHECKOUT / ".tools"
+PAGE_TOOLS = TOOLS / "page-tools" / "node_modules" / ".bin"
 # With loopback only, since Dask and Chromium open sockets to public addresses of their own accord.
 OFFLINE = "python", "tests/install/offline.py"
 # The folders of tests that need only Python, and are not among the fast ones of pyproject.toml.
@@ -67,11 +68,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style, types and the layering of imports."""
+    """Check style, types and the layering of imports, and the HTML report's script and style."""
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
     session.run("lint-imports")
+    lint_page(session)
 
 
 @nox.session
@@ -197,6 +199,7 @@ def browser(session: nox.Session) -> None:
     """Slow: the HTML report in Chromium. Set SCREENSHOTS to a folder to keep pictures of it."""
     if not shutil.which("chromium"):
         session.error("chromium must be on PATH")
+    install_page_tools(session)
     session.run(*OFFLINE, *pytest(session, "tests/browser"))
 
 
@@ -241,6 +244,20 @@ def pytest(session: nox.Session, *folders: str) -> list[str]:
     is_narrowed = any(argument.startswith("tests/") for argument in session.posargs)
     paths = () if is_narrowed else folders
     return ["pytest", "-n", "2", "--dist", "worksteal", *paths, *session.posargs]
+
+
+def lint_page(session: nox.Session) -> None:
+    """Check the style and the types of the HTML report's files."""
+    install_page_tools(session)
+    session.run(PAGE_TOOLS / "biome", "check", "--error-on-warnings", "templates/report")
+    session.run(PAGE_TOOLS / "tsc")
+
+    # Only the joined scripts show a name that two of them declare, or that none uses.
+    scripts = sorted(CHECKOUT.glob("templates/report/script/*.js"))
+    joined = TOOLS / "joined-script.js"
+    joined.write_text("".join(script.read_text("utf-8") for script in scripts), "utf-8")
+    rules = "--only=suspicious/noRedeclare", "--only=correctness/noUnusedVariables"
+    session.run(PAGE_TOOLS / "biome", "lint", "--error-on-warnings", *rules, joined)
 
 
 def install_programs(session: nox.Session, name: str) -> None:
@@ -290,14 +307,24 @@ def install_frameworks(session: nox.Session) -> None:
     install_node_packages(session, "agents-node", "tests/agents/node")
 
 
+def install_page_tools(session: nox.Session) -> None:
+    """Install Biome, TypeScript and axe, which check the HTML report."""
+    install_node_packages(session, "page-tools", "tests/browser/tools")
+
+
 def install_node_packages(session: nox.Session, name: str, locked_in: str) -> None:
     """Install what a folder's package-lock.json lists, and run none of its install scripts."""
     if not shutil.which("npm"):
         session.error("Node.js and npm must be on PATH")
     packages = TOOLS / name
+    lock = (CHECKOUT / locked_in / "package-lock.json").read_text()
+    stamp = packages / "node_modules" / "installed-from"
+    if stamp.exists() and stamp.read_text() == lock:
+        return
     shutil.copytree(CHECKOUT / locked_in, packages, dirs_exist_ok=True)
     quietly = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
     session.run("npm", "ci", "--prefix", packages, *quietly)
+    stamp.write_text(lock)
 
 
 def install_model(session: nox.Session) -> None:

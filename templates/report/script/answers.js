@@ -11,11 +11,16 @@ function answers(shownCase, trial) {
   if (!was || trial.output === null) {
     return [
       trial.output !== null && part("Output", el("pre", {}, trial.output || dim("(empty)"))),
-      shownCase.before && !was && el("p", { class: "dim" }, "The earlier output is in no run that is stored here."),
+      shownCase.before &&
+        !was &&
+        el("p", { class: "dim" }, "The earlier output is in no run that is stored here."),
     ];
   }
   const [left, right] = markDifferences(was.output ?? "", trial.output);
-  return el("div", { class: "pair" },
+  return el(
+    "div",
+    { class: "pair" },
     el("div", {}, part(["Before: ", word(was.status)], el("pre", {}, left))),
-    el("div", {}, part(["After: ", word(trial.status)], el("pre", {}, right))));
+    el("div", {}, part(["After: ", word(trial.status)], el("pre", {}, right))),
+  );
 }

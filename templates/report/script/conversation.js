@@ -4,6 +4,9 @@
 
 /** @param {Trial} trial */
 function dialoguePart(trial) {
-  const turns = trial.turns?.map(([user, reply]) => [el("li", {}, dim("user "), user), el("li", {}, dim("agent "), reply)]);
+  const turns = trial.turns?.map(([user, reply]) => [
+    el("li", {}, dim("user "), user),
+    el("li", {}, dim("agent "), reply),
+  ]);
   return turns && part(["Dialogue", trial.path && `: ${trial.path}`], el("ol", {}, turns));
 }

@@ -98,7 +98,11 @@ function section(title, ...content) {
  * @param {Content[]} cells
  */
 function row(tag, cells) {
-  return el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
+  return el(
+    "tr",
+    {},
+    cells.map((cell) => el(tag, {}, cell)),
+  );
 }
 
 /**
@@ -106,5 +110,10 @@ function row(tag, cells) {
  * @param {Content[][]} rows
  */
 function table(header, rows) {
-  return el("table", {}, row("th", header), rows.map((cells) => row("td", cells)));
+  return el(
+    "table",
+    {},
+    row("th", header),
+    rows.map((cells) => row("td", cells)),
+  );
 }

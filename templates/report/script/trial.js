@@ -48,14 +48,22 @@ function trialParts(shownCase, trial) {
 /** @param {Trial} trial */
 function trajectoryPart(trial) {
   if (!trial.steps) return null;
-  return part(["Trajectory", trial.blame && `, failing at ${trial.blame}`],
-    el("ol", {}, trial.steps.map(stepItem)), trial.more ? dim(`and ${trial.more} more steps`) : null);
+  return part(
+    ["Trajectory", trial.blame && `, failing at ${trial.blame}`],
+    el("ol", {}, trial.steps.map(stepItem)),
+    trial.more ? dim(`and ${trial.more} more steps`) : null,
+  );
 }
 
 /** @param {Step} step */
 function stepItem(step) {
-  return el("li", { class: step.mark ? "marked" : null },
-    dim(`${step.number} `), el("b", {}, step.name), step.given && ` ${step.given}`,
+  return el(
+    "li",
+    { class: step.mark ? "marked" : null },
+    dim(`${step.number} `),
+    el("b", {}, step.name),
+    step.given && ` ${step.given}`,
     step.result && el("div", { class: "dim" }, `→ ${step.result}`),
-    step.mark && el("div", { class: "error" }, step.mark));
+    step.mark && el("div", { class: "error" }, step.mark),
+  );
 }

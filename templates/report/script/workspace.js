@@ -10,7 +10,11 @@
 
 /** @param {Workspace} workspace */
 function workspacePart({ files, more }) {
-  return part("Workspace", files.length > 0 ? files.map(changedFile) : dim("No file was changed."), more > 0 && dim(`and ${more} more files`));
+  return part(
+    "Workspace",
+    files.length > 0 ? files.map(changedFile) : dim("No file was changed."),
+    more > 0 && dim(`and ${more} more files`),
+  );
 }
 
 /** @param {ChangedFile} file */
