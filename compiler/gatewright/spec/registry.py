@@ -116,6 +116,7 @@ GATEWAY_LAYERS = {
     "recorder": "runtime.gateway.recording.layer:recorder_layer",
     "reasoning": "runtime.gateway.compatibility.reasoning:reasoning_layer",
     "meter": "runtime.gateway.metering.meter:meter_layer",
+    "conversation": "runtime.gateway.metering.conversation_layer:conversation_layer",
     "budget": "runtime.gateway.metering.budget:budget_layer",
     "trigger-stop": "runtime.gateway.metering.trigger_stop:trigger_stop_layer",
 }

@@ -27,9 +27,10 @@ from gatewright.gates.reruns.sameness import SameFiles
 from gatewright.gates.rules.supply import Kind
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.repeated_texts import PackedTrials
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, read_run_outline
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial import Trial, read_trial, trial_json
+from gatewright.runtime.records.trial import Trial, trial_json
 from gatewright.spec.diagnostics import BadInput
 
 # What reading a damaged run may raise.
@@ -206,7 +207,7 @@ def _read_kinds(folder: Path) -> dict[str, list[tuple[int, Kind]]]:
 
 
 def _whole_trials(file: Path) -> Iterator[Trial]:
-    for trial in map(read_trial, _whole_lines(file)):
+    for trial in map(PackedTrials(file).read, _whole_lines(file)):
         # Several mappings keep the id, which is then in memory once.
         trial.case = sys.intern(trial.case)
         yield trial

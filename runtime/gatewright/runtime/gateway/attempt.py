@@ -21,6 +21,7 @@ from gatewright.runtime.setup.timing import Stopwatch
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.watching.failures import FailedCalls
+    from gatewright.runtime.gateway.watching.model_calls import CallLog
     from gatewright.runtime.gateway.watching.traffic import TrafficWatcher
 
 
@@ -43,6 +44,8 @@ class GatewayNotes:
     # These two come with the seams, which many trials never use.
     failures: "FailedCalls | None" = None
     watcher: "TrafficWatcher | None" = None
+    # None until a model is called.
+    call_log: "CallLog | None" = None
     # A fault that leaves the trial unknown, whatever the agent makes of it.
     outage: Unavailable | None = None
     # When each live call that has not come back was made, by `time.monotonic`.

@@ -15,9 +15,10 @@ from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.long_json import Batched, codec_of, lazy_dump, stored_line
 from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.repeated_texts import PackedTrials
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.survey import SurveyedCases
-from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
 from gatewright.spec.gate import Mode
@@ -198,10 +199,11 @@ def read_stored(file: Path, model: type[_RecordT], without: Collection[str] = ()
 def read_trials(folder: Path, name: str = TRIALS_FILE) -> Iterator[Trial]:
     """Yield the trials of a finished run. Raise BadInput at a line that is not a whole trial."""
     file = folder / name
+    packed = PackedTrials(file)
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             try:
-                yield read_trial(line)
+                yield packed.read(line)
             except ValidationError:
                 raise unreadable_trial(file, number) from None
 

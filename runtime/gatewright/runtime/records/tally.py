@@ -149,6 +149,7 @@ class Tally:
             names = [ChangedFile(file.path, file.kind) for file in trial.end_state.changes]
             trial.end_state = EndState(names, trial.end_state.unlisted)
         trial.log = ""
+        trial.conversation = None
         return trial
 
     def _shared(self, figures: TrialFigures) -> TrialFigures:

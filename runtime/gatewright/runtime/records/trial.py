@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, TypeAdapter
 from gatewright.runtime.interface.grading import Provenance
 from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
+from gatewright.runtime.records.conversation import Conversation
 from gatewright.runtime.records.end_state import EndState
 from gatewright.runtime.records.hidden_values import Hidden
 from gatewright.runtime.records.replay import Replay
@@ -288,6 +289,9 @@ class Trial:
     log: Annotated[str, Field(description="The end of what the agent printed.")] = ""
     hidden: Annotated[
         Hidden | None, Field(description="What the marks in the place of its secrets stand for.")
+    ] = None
+    conversation: Annotated[
+        Conversation | None, Field(description="Its model calls that passed the gateway.")
     ] = None
 
     @property

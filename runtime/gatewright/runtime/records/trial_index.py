@@ -10,8 +10,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gatewright.runtime.records.long_json import codec_of
+from gatewright.runtime.records.repeated_texts import PackedTrials
 from gatewright.runtime.records.runs import TRIALS_FILE, unreadable_trial
-from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.trial import Trial
 
 _NO_LINE = -1
 
@@ -34,6 +35,7 @@ class TrialIndex:
         self._numbers = array("q")
         self._previous = array("i")
         self._last_lines: dict[str, int] = {}
+        self._packed = PackedTrials(self._file)
         self._stream = self._file.open("rb")
         weakref.finalize(self, self._stream.close)
         self._add(self._stream)
@@ -53,7 +55,7 @@ class TrialIndex:
         for line in lines:
             self._stream.seek(self._offsets[line])
             try:
-                yield read_trial(self._stream.readline())
+                yield self._packed.read(self._stream.readline())
             except ValidationError:
                 raise unreadable_trial(self._file, line + 1) from None
 

@@ -16,6 +16,7 @@ from gatewright.runtime.records.outcome import Outcome, edited_files_message, re
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.learning import learned
+from gatewright.runtime.records.repeated_texts import TextPacker
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.skill_figures import skill_figures
@@ -46,6 +47,7 @@ class RunWriter:
         self._eval = eval
         self._settings = settings
         self._redactor = Redactor(setup)
+        self._packer = TextPacker()
         self._observer = Observer(setup.target, self.tally.cases, self._store)
         self._folder: RunFolder | None = None
         self._files: FileTracker | None = None
@@ -219,7 +221,7 @@ class RunWriter:
         assert self._folder and self._files, "the session is open"
         if not self._has_read_file_logs:
             self._read_file_logs(self._files)
-        trial, line = without_secrets(trial, self._redactor)
+        trial, line = without_secrets(trial, self._redactor, self._packer)
         if trial.hidden:
             from gatewright.runtime.records.redaction.case_pointers import point_into_case
             from gatewright.runtime.scoring.hidden_grading import grades_to_keep

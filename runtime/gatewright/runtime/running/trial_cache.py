@@ -15,6 +15,7 @@ from gatewright.runtime.dependencies.changes import TreeChanges
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.repeated_texts import PackedTrials
 from gatewright.runtime.records.runs import (
     RUN_FILE,
     TRIALS_FILE,
@@ -24,7 +25,7 @@ from gatewright.runtime.records.runs import (
     latest_runs,
 )
 from gatewright.runtime.records.survey import SurveyedCases
-from gatewright.runtime.records.trial import Trial, read_trial
+from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, listed
@@ -70,6 +71,7 @@ class TrialCache:
     # How many trials have been taken.
     reused: int = 0
     _locations: dict[tuple[str, int], _TrialLocation] = field(default_factory=dict)
+    _files: dict[Path, PackedTrials] = field(default_factory=dict)
 
     def add_run(
         self,
@@ -79,6 +81,7 @@ class TrialCache:
     ) -> int:
         """Add those of a stored run's first trials that the cache lacks, and return how many."""
         file = folder / TRIALS_FILE
+        self._files[file] = PackedTrials(file)
         added = 0
         for offset, trial in islice(_stored_trials(file), most_trials):
             with suppress(LookupError, TypeError):
@@ -121,7 +124,7 @@ class TrialCache:
         with location.file.open("rb") as lines:
             lines.seek(location.offset)
             try:
-                trial = read_trial(lines.readline())
+                trial = self._files[location.file].read(lines.readline())
             except ValueError:
                 return None
         # That release took thoughts for a part of the answer.

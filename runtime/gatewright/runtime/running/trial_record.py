@@ -60,10 +60,15 @@ def trial_record(attempt: Attempt, ending: Ending, target: Target) -> Trial:
         trial.direct_calls = notes.watcher.direct_calls or None
         _allow_for_unread_calls(trial, notes, target, has_reported_calls)
     itemise(trial, reported_usage, notes.metered, target)
+    if notes.call_log:
+        trial.conversation = notes.call_log.conversation(attempt.steps)
     if attempt.request.working_folder:
         # These paths differ between runs, and checks and judges must see the same in every run.
         names = {path: f"{{{name}}}" for name, path in notes.local_paths.items()}
-        change_texts(trial, replacer(names | {attempt.request.working_folder: "{workspace}"}))
+        name_paths = replacer(names | {attempt.request.working_folder: "{workspace}"})
+        change_texts(trial, name_paths)
+        if trial.conversation:
+            trial.conversation = trial.conversation.with_texts_changed(name_paths)
     return trial
 
 

@@ -18,6 +18,7 @@ from gatewright.runtime.gateway.protocols.base import (
     FailedReply,
     TruncatedStream,
     WireProtocol,
+    optional_text,
 )
 from gatewright.runtime.gateway.protocols.event_stream import (
     DONE,
@@ -74,6 +75,12 @@ def read_thoughts(request: ModelRequest, completion: Completion) -> str:
         with suppress(*UNREADABLE):
             beside_text = protocol.read_thoughts(_whole_reply(protocol, completion.raw))
     return join_thoughts([beside_text, split_reasoning(completion.content or "").reasoning])
+
+
+def reply_id(request: ModelRequest, completion: Completion) -> str | None:
+    """Return the id that the provider gave a reply."""
+    reply = _whole_reply(protocol_of(request.path), completion.raw)
+    return optional_text(reply.get("id"))
 
 
 def with_raw_body(request: ModelRequest, completion: Completion) -> Completion:

@@ -11,10 +11,12 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from gatewright.runtime.interface.seams import Completion, ToolCall
+from gatewright.runtime.traces.content import first_present
 from gatewright.runtime.traces.transcript import Transcript
 
 Body = Mapping[str, Any]
 UNREADABLE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_PARAMETER_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
 
 
 class FailedReply(Exception):
@@ -34,6 +36,7 @@ class OfferedTool(NamedTuple):
 
     name: str
     description: str = ""
+    parameters: Any = None
 
 
 class WireProtocol(ABC):
@@ -57,6 +60,10 @@ class WireProtocol(ABC):
 
     def is_deferred(self, request: Body) -> bool:
         """Return whether the reply is fetched by a later call, which the gateway does not read."""
+        return False
+
+    def keeps_replies(self, request: Body) -> bool:
+        """Return whether a later request may name the reply, in place of repeating all before."""
         return False
 
     def hides_usage(self, request: Body) -> bool:
@@ -137,7 +144,7 @@ def read_offered_tool(definition: Body) -> OfferedTool:
     """Read the definition of a tool. One that the provider runs itself has only a type."""
     name = definition.get("name") or definition["type"]
     description = definition.get("description") or ""
-    return OfferedTool(str(name), str(description))
+    return OfferedTool(str(name), str(description), first_present(definition, _PARAMETER_KEYS))
 
 
 def list_field(body: Body, key: str) -> list[Any]:

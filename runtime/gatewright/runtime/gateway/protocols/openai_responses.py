@@ -37,6 +37,9 @@ class OpenAiResponses(ChatProtocol):
     def is_deferred(self, request: Body) -> bool:
         return bool(request.get("background")) and not request.get("stream")
 
+    def keeps_replies(self, request: Body) -> bool:
+        return request.get("store") is not False
+
     def system_prompt(self, request: Body) -> str:
         return str(request.get("instructions") or system_messages(self.messages(request)))
 

@@ -11,6 +11,7 @@ from gatewright.runtime.records.hidden_values import Hidden, TrialPart
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import map_texts, replacer, texts_in
 from gatewright.runtime.records.redaction.marks import Marks
+from gatewright.runtime.records.repeated_texts import TextPacker
 from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
@@ -21,6 +22,7 @@ _KEYS_WITHOUT_TEXT = {
 }
 # The fields of an answer or an exchange that no check reads.
 _UNCHECKED = ("messages", "reasoning", "verbatim", "user_verbatim")
+_IN_PIECES = "a secret was hidden in pieces, so run the trial again"
 _MARK_OR_WORD = re.compile(r"\[\w+(?: \d+)?\]|\w+")
 # A check may quote a number in a secret, or what is left of the secret after a cut.
 _SHORTEST_PIECE = 4
@@ -29,7 +31,7 @@ _NUMBER = re.compile(r"\d{2,}")
 
 def change_texts(trial: Trial, change: Callable[[str], str]) -> None:
     """Change each text that the target said or did, in the trial itself."""
-    fields = json.loads(trial_json(trial))
+    fields = _fields_of(trial)
     for name in _FIELDS:
         if name in fields:
             fields[name] = _changed_record(fields[name], change)
@@ -40,7 +42,7 @@ def change_texts(trial: Trial, change: Callable[[str], str]) -> None:
 
 def parts_of(trial: Trial) -> dict[TrialPart, Any]:
     """Return what checks read of a trial, as JSON, without what differs in every run."""
-    fields = json.loads(trial_json(trial))
+    fields = _fields_of(trial)
     answer = fields.get("answer", {})
     for name in _UNCHECKED:
         answer.pop(name, None)
@@ -69,8 +71,31 @@ def texts_of_parts(trial: Trial) -> dict[TrialPart, str]:
     return {name: "\n".join(texts_in(part)) for name, part in parts_of(trial).items()}
 
 
-def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
-    """Return the trial as it is stored, with a record of what its marks stand for, and its JSON."""
+def without_secrets(
+    trial: Trial, redactor: Redactor, packer: TextPacker | None = None
+) -> tuple[Trial, bytes]:
+    """Return the trial as it is stored, with a record of what its marks stand for, and its JSON.
+
+    No check reads its conversation, so a secret that is only there needs no record. `packer` is
+    that of the file which the trial goes into.
+    """
+    if trial.conversation is None:
+        return _with_marks(trial, redactor)
+    stored, line = _with_marks(replace(trial, conversation=None), redactor)
+    if stored.hidden and _IN_PIECES in stored.hidden.doubts.values():
+        # Its calls hold those pieces too, too far apart to be found.
+        return stored, line
+    conversation = trial.conversation.with_texts_changed(redactor.prompt)
+    stored.conversation = packer.pack(conversation) if packer else conversation
+    return stored, trial_json(stored)
+
+
+def _fields_of(trial: Trial) -> Any:
+    """Return a trial as a JSON value, without its conversation."""
+    return json.loads(trial_json(replace(trial, conversation=None)))
+
+
+def _with_marks(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
     if trial.hidden is None:
         stored, line = redactor.trial(trial)
         if stored is trial:
@@ -93,7 +118,7 @@ def without_secrets(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
     doubts = dict(hidden.doubts)
     for part, text in texts_of_parts(stored).items():
         if text != marked_texts[part]:
-            doubts[part] = "a secret was hidden in pieces, so run the trial again"
+            doubts[part] = _IN_PIECES
     used = [
         value for value in marks.values if any(value.mark in text for text in marked_texts.values())
     ]

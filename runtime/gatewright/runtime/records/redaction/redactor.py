@@ -34,6 +34,7 @@ _KEYS_OF_KINDS = {
     "protocols",
     "kept_grades",
 }
+_MOST_PROMPTS_KEPT = 256
 
 
 class Redactor:
@@ -47,6 +48,8 @@ class Redactor:
         self._known = KnownSecrets.of(scope)
         self._own_finder = SecretFinder(self._known.secrets)
         self._learned = 0
+        # Every trial repeats the system prompt and the tools, so the latest are searched once.
+        self._hidden_prompts: dict[str, str] = {}
 
     @property
     def _finder(self) -> SecretFinder:
@@ -55,6 +58,7 @@ class Redactor:
         while self._learned < len(secrets):
             self._own_finder.add(secrets[self._learned])
             self._learned += 1
+            self._hidden_prompts.clear()
         return self._own_finder
 
     @cached_property
@@ -82,6 +86,15 @@ class Redactor:
     def text(self, text: str) -> str:
         """Return a text with `[VARIABLE]` in place of each secret."""
         return with_marks(text, self.find(text))
+
+    def prompt(self, text: str) -> str:
+        """Return a text of a model call without secrets, and without what is shaped like a key."""
+        finder = self._finder
+        if text not in self._hidden_prompts:
+            if len(self._hidden_prompts) >= _MOST_PROMPTS_KEPT:
+                self._hidden_prompts.clear()
+            self._hidden_prompts[text] = _without_tokens(with_marks(text, finder.find(text)))
+        return self._hidden_prompts[text]
 
     def with_model_names(self, text: str) -> str:
         """Return a text with the models, hosts and paths in `.env` where it has them hidden."""
