@@ -6,7 +6,9 @@ from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.runtime.contract.request import RecordedStart
 from gatewright.runtime.records.trial import read_trial
 from gatewright.runtime.running.new_run import trial_seed
-from gatewright.runtime.running.replaying_session import ReplayingSession
+from gatewright.runtime.running.replaying_maker import ReplayingMaker
+from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 
 CLIENT = """
@@ -49,6 +51,16 @@ SERVICE = """
 """
 
 
+class FromFirstRecording(RunSession):
+    """A run whose every trial starts from the recorded trial 0 of its case."""
+
+    def _new_maker(self, subject):
+        services = RunScorerServices(self._setup, subject.eval)
+        maker = ReplayingMaker(subject, self._setup, services, self._spending)
+        maker.start_from = lambda case, number: RecordedStart(0, trial_seed(0, case, 0))
+        return maker
+
+
 class Check:
     """A project whose recorded trials are replayed or continued in this process."""
 
@@ -84,8 +96,7 @@ class Check:
             first_trials=dict.fromkeys(counts, 7),
             **settings,
         )
-        with ReplayingSession(plan, plan.targets["bot"], eval, eval.cases, settings) as session:
-            session.start_from = lambda case, number: RecordedStart(0, trial_seed(0, case, 0))
+        with FromFirstRecording(plan, plan.targets["bot"], eval, eval.cases, settings) as session:
             session.measure(counts)
             self.run = session.finish().run
         assert self.recorded_files() == self.recordings

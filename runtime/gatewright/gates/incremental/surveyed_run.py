@@ -9,7 +9,7 @@ from gatewright.gates.incremental.recorded import BaselineRecordings
 from gatewright.gates.incremental.surveying import take_survey
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.incremental_session import IncrementalSession
-from gatewright.runtime.running.session import RunSession
+from gatewright.runtime.running.session import RunSession, cases_to_run
 from gatewright.runtime.running.settings import RunSettings
 
 
@@ -19,9 +19,7 @@ def open_surveyed_run(
 ) -> Iterator[RunSession]:
     """Yield a gate's open run, which holds the replays and has had no live trial yet."""
     settings = replace(settings, baseline_recordings=recordings.folder, recordings=None)
-    cases = gate.eval.cases
-    if settings.shard:
-        cases = tuple(gate.eval.by_id[id] for id in settings.shard.select_cases(gate.eval.by_id))
+    cases = cases_to_run(gate.eval, gate.eval.by_id, settings)
     with IncrementalSession(plan, gate.target, gate.eval, cases, settings) as session:
         if settings.merge:
             survey = session.take_replays_of_shards()

@@ -14,8 +14,8 @@ from gatewright.runtime.records.survey import (
     should_repeat_all,
 )
 from gatewright.runtime.records.trial import Trial
-from gatewright.runtime.running.session import RunSession
-from gatewright.runtime.running.survey_session import SurveySession, WantedReplay
+from gatewright.runtime.running.incremental_session import IncrementalSession
+from gatewright.runtime.running.surveyor import Surveyor, WantedReplay
 
 # A trial's score, and whether it passed.
 _Grade = tuple[float | None, bool]
@@ -91,7 +91,7 @@ class _CaseSurvey:
 
 
 def take_survey(
-    session: RunSession, recordings: BaselineRecordings, *, is_statistical: bool
+    session: IncrementalSession, recordings: BaselineRecordings, *, is_statistical: bool
 ) -> SurveyedCases:
     """Replay the recordings of the session's cases, and store the untouched trials in its run."""
     cases = {
@@ -102,7 +102,7 @@ def take_survey(
     def note(trial: Trial) -> bool:
         return cases[trial.case].note(trial)
 
-    with SurveySession(session) as survey:
+    with session.surveyor() as survey:
         survey.replay([each for case in cases.values() for each in case.first_replay()], note)
         survey.replay([each for case in cases.values() for each in case.other_replays()], note)
         if is_statistical:
@@ -110,7 +110,7 @@ def take_survey(
     return {id: case.result() for id, case in cases.items()}
 
 
-def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseSurvey]) -> None:
+def _replay_again(survey: Surveyor, cases: Mapping[str, _CaseSurvey]) -> None:
     """Replay the rescored cases a second time, and the others too if noise is widespread.
 
     Those are new trials only if the agent is noisy.
@@ -135,7 +135,7 @@ def _replay_again(survey: SurveySession, cases: Mapping[str, _CaseSurvey]) -> No
     survey.store(scored)
 
 
-def _second_replays(survey: SurveySession, cases: Iterable[_CaseSurvey]) -> list[Trial]:
+def _second_replays(survey: Surveyor, cases: Iterable[_CaseSurvey]) -> list[Trial]:
     """Replay these cases a second time, and return the trials without storing them."""
     trials: list[Trial] = []
 

@@ -17,8 +17,9 @@ from gatewright.runtime.gateway.recording.files import last_recorded_trial, reco
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
-from gatewright.runtime.running.session import load_recorded_traces, run_once
+from gatewright.runtime.running.session import run_once
 from gatewright.runtime.running.settings import RunSettings
+from gatewright.runtime.running.trial_maker import load_recorded_traces
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import MOST_TRIALS
 

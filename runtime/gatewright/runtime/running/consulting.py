@@ -9,7 +9,8 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from gatewright.compiler.plan import Plan
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.running.runner import TrialRunner
+from gatewright.runtime.running.helper_models import HelperModel
+from gatewright.runtime.running.runner import open_helper
 from gatewright.runtime.running.scorer_services import with_response_format
 from gatewright.runtime.scoring.judge_replies import unwrap_reply
 from gatewright.runtime.setup.environment import load_env_files
@@ -42,19 +43,19 @@ def ask_writer(
 async def _ask_all(
     setup: RunSetup, questions: Sequence[tuple[str, str]], shape: type[_ReplyT]
 ) -> list[_ReplyT | str]:
-    runner = TrialRunner(setup)
-    consultation = _Consultation(setup, runner, shape)
+    writer = open_helper(setup)
+    consultation = _Consultation(setup, writer, shape)
     try:
         return await asyncio.gather(*(consultation.ask(role, text) for role, text in questions))
     finally:
-        await runner.close()
+        await writer.close()
 
 
 class _Consultation(Generic[_ReplyT]):
     """The questions to one writer, of which as many are in flight as it has lanes."""
 
-    def __init__(self, setup: RunSetup, runner: TrialRunner, shape: type[_ReplyT]) -> None:
-        self._runner = runner
+    def __init__(self, setup: RunSetup, writer: HelperModel, shape: type[_ReplyT]) -> None:
+        self._writer = writer
         self._shape = shape
         self._lanes = asyncio.Semaphore(setup.lanes)
         self._redactor = Redactor(setup)
@@ -67,7 +68,7 @@ class _Consultation(Generic[_ReplyT]):
         ]
         for number in range(_MOST_TRIES):
             async with self._lanes:
-                consulted = await self._runner.consult("writer", number, messages)
+                consulted = await self._writer.consult("writer", number, messages)
             answer = consulted.trial.answer
             if answer is None:
                 return self._redactor.text(f"the writer failed: {consulted.trial.reasons[0]}")

@@ -5,20 +5,17 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
 from gatewright.compiler.plan import WorkspacePlan
 from gatewright.runtime.contract.outages import BrokenEnvironment
-from gatewright.runtime.contract.replay_request import hidden_values_of
 from gatewright.runtime.contract.reply import AgentError, Reply
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.seams import Seams
 from gatewright.runtime.gateway.providers.retries import MAX_RETRY_WAIT_SECONDS
-from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.watching.replay_progress import ReplayProgress
 from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.redaction import Redactor
@@ -26,27 +23,25 @@ from gatewright.runtime.records.trial import Answer, Fault
 from gatewright.runtime.running.endings import Ending, true_ending
 from gatewright.runtime.running.executor import UnscoredTrial, hopeless
 from gatewright.runtime.running.held_recordings import HeldRecordings
+from gatewright.runtime.running.helper_models import HelperModel
 from gatewright.runtime.running.replaying import (
     Answering,
     begin_replay,
-    count_users_calls,
     settle_replay,
     until_stopped,
     with_replay,
     without_recording,
 )
+from gatewright.runtime.running.simulated_user import SimulatedUser
 from gatewright.runtime.running.trial_record import trial_record
-from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
 from gatewright.runtime.setup.interpreter_check import why_missing
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
 from gatewright.runtime.targets.base import make_adapter
 from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
-from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
-    from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
     from gatewright.runtime.gateway.stack import GatewayStack
     from gatewright.runtime.running.attachments import Attachments
     from gatewright.runtime.targets.bursts import AgentBursts, BareAnswer
@@ -67,11 +62,11 @@ class TrialRunner:
         self._setup = setup
         self._target = setup.target
         self._may_add_lanes = not setup.has_fixed_lanes
-        # The runner of the model that plays the user of dialogues.
-        self._user = TrialRunner(setup.for_helper(setup.user)) if setup.user else None
-        self._why_unready: str | None = why_unready(setup)
-        if self._user and not self._why_unready:
-            self._why_unready = self._user._why_unready
+        self._why_unready = why_unready(setup)
+        self._user: SimulatedUser | None = None
+        if setup.user:
+            self._user = SimulatedUser(open_helper(setup.for_helper(setup.user)))
+            self._why_unready = self._why_unready or self._user.why_unready
         self._gateway: GatewayStack | None = None
         if not _may_need_no_gateway(setup):
             self._open_gateway()
@@ -144,35 +139,6 @@ class TrialRunner:
                 await asyncio.sleep(wait)
                 retries += 1
 
-    async def consult(
-        self,
-        case: str,
-        number: int,
-        messages: list[JsonValue],
-        redactor: SupportsRedaction | None = None,
-        replays: Literal["this-trial", "any-trial"] | None = None,
-    ) -> UnscoredTrial:
-        """Ask a judge, a writer or a user's model, which is shown no secret.
-
-        `replays` says whose recording of the same question an incremental check may answer from.
-        """
-        messages = cast(list[JsonValue], (redactor or self._redactor).value(messages))
-        name = _recording_name(case, messages)
-        if replays == "any-trial":
-            number = self._recorded_questions.trial_to_replay(name, number)
-        request = Request(messages, [], trial=number, seed=0, is_from_recording=bool(replays))
-        return await self.run_trial(name, request)
-
-    def replays_from_release_0_1(self, case: str, number: int, messages: list[JsonValue]) -> bool:
-        """Return whether `consult` would answer from a recording that release 0.1.0 made."""
-        if self._setup.mode != "replay":
-            return False
-        from gatewright.runtime.gateway.recording.player import is_recorded_by_release_0_1
-
-        hidden = self._redactor.of_release_0_1.value(messages)
-        name = _recording_name(case, cast(list[JsonValue], hidden))
-        return is_recorded_by_release_0_1(self._setup, name, number)
-
     async def close(self) -> None:
         await self._adapter.close()
         if self._gateway:
@@ -185,12 +151,6 @@ class TrialRunner:
     @cached_property
     def _redactor(self) -> Redactor:
         return Redactor(self._setup)
-
-    @cached_property
-    def _recorded_questions(self) -> "RecordedQuestions":
-        from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
-
-        return RecordedQuestions(self._setup.recordings)
 
     def _open_gateway(self) -> "GatewayStack":
         if self._gateway is None:
@@ -288,53 +248,8 @@ class TrialRunner:
     async def _ask_user(
         self, attempt: Attempt, messages: list[JsonValue], with_thoughts: list[JsonValue]
     ) -> Answer:
-        """Return the next line of the model that plays the user."""
         assert self._user, "the compiler requires a model where a dialogue has no paths"
-        if self._user.replays_from_release_0_1(attempt.case, attempt.request.trial, with_thoughts):
-            messages = with_thoughts
-        redactor = self._user._redactor_for_user(attempt, messages)
-        progress = attempt.gateway.replay
-        is_replayed = progress and attempt.request.is_from_recording and not progress.was_restarted
-        consulted = await self._user.consult(
-            attempt.case,
-            attempt.request.trial,
-            messages,
-            redactor,
-            "this-trial" if is_replayed else None,
-        )
-        trial = consulted.trial
-        if progress:
-            count_users_calls(progress, trial)
-            progress.require_running()
-        if trial.trajectory:
-            attempt.user_usage = total_usage(filter(None, [attempt.user_usage, trial.usage]))
-        if trial.answer is None:
-            reason = f"the model that plays the user failed: {'; '.join(trial.reasons)}"
-            attempt.gateway.outage = Unavailable(reason, permanent=consulted.is_hopeless)
-            raise attempt.gateway.outage
-        if trial.source != "live" and not progress:
-            attempt.gateway.source = trial.source
-        attempt.gateway.note_cut(trial.answer)
-        return trial.answer
-
-    def _redactor_for_user(self, attempt: Attempt, messages: list[JsonValue]) -> SupportsRedaction:
-        """Return what hides a dialogue's secrets from this model, the same on every machine."""
-        from gatewright.runtime.gateway.recording.origins import texts_of_request
-
-        request = attempt.request
-        if self.replays_from_release_0_1(attempt.case, request.trial, messages):
-            return self._redactor.of_release_0_1
-        replayed = attempt.gateway.hidden.values if attempt.gateway.hidden else []
-        values = [*hidden_values_of(request), *replayed]
-        make_redactor = partial(
-            redactor_for_user, self._redactor, values, texts_of_request(request)
-        )
-        prompt_redactor = make_redactor(is_replayed=False)
-        if self._setup.mode != "replay" or self._setup.record:
-            return prompt_redactor
-        name = _recording_name(attempt.case, prompt_redactor.value(messages))
-        is_recorded = recording_file(self._setup.recordings, name, request.trial).exists()
-        return prompt_redactor if is_recorded else make_redactor(is_replayed=True)
+        return await self._user.next_line(attempt, messages, with_thoughts)
 
     def _conclude(self, attempt: Attempt, ending: Ending, retries: int) -> UnscoredTrial:
         """Return the trial of the last attempt."""
@@ -352,6 +267,12 @@ class TrialRunner:
         return unscored
 
 
+def open_helper(setup: RunSetup) -> HelperModel:
+    """Return a judge, a writer or a user's model, on a runner of its own."""
+    runner = TrialRunner(setup)
+    return HelperModel(runner._setup, runner)
+
+
 def _may_need_no_gateway(setup: RunSetup) -> bool:
     """Return whether the gateway can wait for a first call, which may never come."""
     if setup.mode != "live" or setup.record or setup.is_incremental:
@@ -364,13 +285,6 @@ def _why_not_live(setup: RunSetup) -> str | None:
     if not setup.can_call_live:
         return None
     return why_unready(setup) or (why_unready(setup.for_helper(setup.user)) if setup.user else None)
-
-
-def _recording_name(case: str, messages: list[JsonValue]) -> str:
-    """Return the name of the recording of a question, each of which has its own."""
-    from gatewright.runtime.gateway.recording.judge_questions import steady_question
-
-    return f"{case}-{fingerprint(steady_question(messages))[:8]}"
 
 
 def _attachments_of(setup: RunSetup) -> "Attachments | None":

@@ -14,8 +14,9 @@ from gatewright.runtime.interface.seams import Unavailable, Usage
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.running.executor import UnscoredTrial
+from gatewright.runtime.running.helper_models import HelperModel
 from gatewright.runtime.running.replaying import count_judges_calls
-from gatewright.runtime.running.runner import TrialRunner
+from gatewright.runtime.running.runner import open_helper
 from gatewright.runtime.scoring.prompt_redaction import (
     PromptRedactor,
     SupportsRedaction,
@@ -39,8 +40,8 @@ class RunScorerServices:
     def __init__(self, setup: RunSetup, eval: Eval) -> None:
         self._setup = setup
         self._judge_setup: RunSetup | None = None
-        # The judge's runners, by whether they leave it room to think.
-        self._judges: dict[bool, TrialRunner] = {}
+        # The judge, by whether it has room to think.
+        self._judges: dict[bool, HelperModel] = {}
         self._failures_in_a_row = 0
         # The workers of each entry point. Those that run under one interpreter share theirs.
         self._pools: dict[str, WorkerPool] = {}
@@ -63,7 +64,7 @@ class RunScorerServices:
         """Load a live judge's SDK now. Later, it would add a second to the trials in flight."""
         setup = self._judge_setup
         if setup and setup.can_call_live and setup.mode != "stub":
-            self._judge_runner(with_room_to_think=False)
+            self._judge(with_room_to_think=False)
 
     def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
         """Return what hides a trial's secrets from the judge."""
@@ -87,7 +88,7 @@ class RunScorerServices:
         """
         if with_room_to_think and self.was_judged_by_release_0_1(messages, trial):
             with_room_to_think = False
-        judge = self._judge_runner(with_room_to_think)
+        judge = self._judge(with_room_to_think)
         consulted = await judge.consult(
             trial.case,
             trial.number,
@@ -111,7 +112,7 @@ class RunScorerServices:
 
     def was_judged_by_release_0_1(self, messages: list[JsonValue], trial: Trial) -> bool:
         """Return whether the run replays a reply to these messages that release 0.1.0 recorded."""
-        judge = self._judge_runner(with_room_to_think=False)
+        judge = self._judge(with_room_to_think=False)
         return judge.replays_from_release_0_1(trial.case, trial.number, messages)
 
     async def run_scorer(self, task: dict[str, Any]) -> Any:
@@ -152,7 +153,7 @@ class RunScorerServices:
         if reason:
             self.why_hopeless = f"the judge cannot be called: {reason}"
 
-    def _judge_runner(self, with_room_to_think: bool) -> TrialRunner:
+    def _judge(self, with_room_to_think: bool) -> HelperModel:
         setup = self._judge_setup
         assert setup, "no rubric is run without a judge"
         if setup.mode == "stub" and not setup.target.settings.stub:
@@ -161,7 +162,7 @@ class RunScorerServices:
         if with_room_to_think not in self._judges:
             if with_room_to_think:
                 setup = replace(setup, target=_with_room_to_think(setup.target))
-            self._judges[with_room_to_think] = TrialRunner(setup)
+            self._judges[with_room_to_think] = open_helper(setup)
         return self._judges[with_room_to_think]
 
     def _without_verdict(self, consulted: UnscoredTrial) -> Answer:

@@ -2,57 +2,42 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import (
     AbstractContextManager,
     ExitStack,
     asynccontextmanager,
     nullcontext,
-    suppress,
 )
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from gatewright.compiler.plan import Case, Eval, Plan, Target
-from gatewright.compiler.plan.services import has_fixed_port
-from gatewright.compiler.plan.triggers import only_trigger
 from gatewright.compiler.repository.files import require_inside
-from gatewright.runtime.contract.replay_request import with_hidden_values
-from gatewright.runtime.contract.request import Oracle, Request
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.bursts import BurstMeasurer, suits_bursts
-from gatewright.runtime.running.executor import Executor, UnscoredTrial, not_run
 from gatewright.runtime.running.lanes import Bursts, run_in_lanes
-from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of, trial_seed
-from gatewright.runtime.running.outside_services import require_live_run, why_workspace_is_unseen
+from gatewright.runtime.running.new_run import choose_seed, new_run, setup_of
+from gatewright.runtime.running.outside_services import require_live_run
 from gatewright.runtime.running.preflight import runnable_cases
-from gatewright.runtime.running.prior_score import grade_node
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.running.stale_bytecode import drop_stale_bytecode
-from gatewright.runtime.running.task_files import fixture_for
 from gatewright.runtime.running.trial_cache import cache_for
-from gatewright.runtime.scoring.score import KnownGrade, score_trial
+from gatewright.runtime.running.trial_maker import RunSubject, TrialMaker, load_recorded_traces
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
-
-if TYPE_CHECKING:
-    from gatewright.runtime.gateway.recording.grades import RecordedGrades
-    from gatewright.runtime.running.cluster import Cluster
-    from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
-    from gatewright.runtime.running.recorded_traces import RecordedTraces
 
 
 class RunSession:
@@ -73,7 +58,6 @@ class RunSession:
         self._cases = cases
         self._settings = settings
         self._first_trials = dict(settings.first_trials)
-        self._oracle = target.oracle_names
         self._setup = self._make_setup(target)
         if self._setup.record:
             require_inside(self._setup.recordings, plan.repository)
@@ -92,13 +76,9 @@ class RunSession:
         run = run.model_copy(update={"seed": seed, "draws_on": self._cache.runs})
         self._writer = RunWriter(run, self._setup, eval, cases, settings)
 
-        self._services = RunScorerServices(self._scorer_setup(), eval)
         self._spending = RunSpending(self._setup)
-        self._spending.stop(self._cache.why_incomplete or self._services.why_hopeless)
-        self._services.on_live_verdict = partial(self._spending.pay, "judge")
-        self._executor: Executor | None = None
-        self._cluster: Cluster | None = None
-        self._wants_more_lanes = False
+        self._spending.stop(self._cache.why_incomplete)
+        self._maker = self._new_maker(RunSubject(plan, eval, run, settings))
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -129,9 +109,7 @@ class RunSession:
 
     async def __aexit__(self, *error: object) -> None:
         try:
-            await self._services.close()
-            if self._executor:
-                await self._executor.close()
+            await self._maker.close()
         finally:
             self._writer.close()
         if self._settings.record:
@@ -209,8 +187,8 @@ class RunSession:
 
         Raises BadInput if a check misspells a tool. The run can then be scored again.
         """
-        if self._cluster:
-            self._writer.note_cluster(self._cluster.interpreters)
+        if self._maker.cluster:
+            self._writer.note_cluster(self._maker.cluster.interpreters)
         if self._settings.merge:
             self._writer.note_shards(self._cache.interpreters, self._cache.reused)
         return self._writer.finish(planned, self._spending, self._cache.reused)
@@ -222,25 +200,22 @@ class RunSession:
         load_env_files(self._plan.env_files)
         return setup_of(self._plan, target, self._eval, self._settings)
 
-    def _scorer_setup(self) -> RunSetup:
-        return self._setup
+    def _new_maker(self, subject: RunSubject) -> TrialMaker:
+        services = RunScorerServices(self._setup, self._eval)
+        return TrialMaker(subject, self._setup, services, self._spending)
 
     @asynccontextmanager
     async def _round_of(self, trials: int) -> AsyncIterator[int]:
         """Expect this many trials, and yield how many of them to keep in flight."""
         with self._writer.round_of(trials):
-            if self._executor is None and not self._spending.why_stop:
-                self._executor = self._make_executor()
-                self._services.load_judge()
-            lanes = await self._executor.count_lanes() if self._executor else 1
-            yield 1 if has_fixed_port(self._setup.target) else lanes
+            yield await self._maker.start()
 
     def _bursts(self) -> Bursts[tuple[Case, int]] | None:
         """Return the quick way for an instant agent, unless the run has more to do for a trial."""
-        runner = self._executor
+        runner = self._maker.executor
         if not isinstance(runner, TrialRunner) or self._cache.runs or not self._suits_bursts:
             return None
-        measurer = BurstMeasurer(runner, self._writer, self._spending, self._services)
+        measurer = BurstMeasurer(runner, self._writer, self._spending, self._maker.services)
         return Bursts(measurer.is_wanted, measurer.measure, not self._setup.has_fixed_lanes)
 
     @cached_property
@@ -264,106 +239,12 @@ class RunSession:
         case, number = wanted
         stored = self._cache.take(case, number) if self._cache.runs else None
         if stored and not self._cache.has_valid_scores(stored, case):
-            await self._real_verdicts.score_stored(stored, case)
+            await self._maker.real_verdicts.score_stored(stored, case)
         elif stored and stored.answer and stored.is_from_0_1:
-            await self._real_verdicts.correct_old_scores(stored, case)
-        self._writer.add(stored or await self._new_trial(case, number))
+            await self._maker.real_verdicts.correct_old_scores(stored, case)
+        self._writer.add(stored or await self._maker.new_trial(case, number, self.run.seed))
         self._spending.stop(self._writer.why_mixed)
-        return self._wants_more_lanes
-
-    async def _new_trial(self, case: Case, number: int) -> Trial:
-        """Run a trial and score it, as its real answer would be if secrets were hidden in it."""
-        request = self._request_for(case, number)
-        recorded = None
-        if self._setup.mode == "replay":
-            try:
-                recorded = self._real_verdicts.recorded(case, number)
-            except Unavailable as damage:
-                trial = not_run(case.id, request, str(damage))
-                await self._score(trial, case)
-                return trial
-        return await self._scored_trial(case, request, recorded)
-
-    async def _scored_trial(
-        self, case: Case, request: Request, recorded: "RecordedGrades | None"
-    ) -> Trial:
-        if recorded:
-            request = with_hidden_values(request, recorded.values)
-        trial = await self._run_trial(case, request)
-        if recorded or trial.hidden or self._setup.record:
-            await self._real_verdicts.score_new(trial, case, recorded)
-        else:
-            await self._score(trial, case)
-        return trial
-
-    @cached_property
-    def _real_verdicts(self) -> "RealVerdicts":
-        from gatewright.runtime.running.hidden_secrets.real_verdicts import RealVerdicts
-
-        redactor = self._services.redactor
-        return RealVerdicts(self._setup, self._eval, self.run.scorers, redactor, self._score)
-
-    async def _run_trial(self, case: Case, request: Request) -> Trial:
-        why_unseen = why_workspace_is_unseen(self._setup.target, case)
-        if why_unseen:
-            return not_run(case.id, request, why_unseen)
-        unscored = None
-        if self._executor and not self._spending.why_stop:
-            if self._setup.budget.seconds:
-                unscored = await self._run_in_time(self._executor, case, request)
-            else:
-                unscored = await self._executor.run_trial(case.id, request)
-        if unscored is None:
-            return not_run(case.id, request, self._spending.note_left_unrun())
-        self._spending.count_trial(unscored)
-        self._wants_more_lanes = unscored.wants_more_lanes
-        return unscored.trial
-
-    async def _run_in_time(
-        self, executor: Executor, case: Case, request: Request
-    ) -> UnscoredTrial | None:
-        """Run a trial within the run's budget for time, or return None if that ends first."""
-        seconds_left = self._spending.seconds_left()
-        if seconds_left > 0:
-            # Not `wait_for`, which in Python 3.11 can swallow a Ctrl-C.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds_left):
-                    return await executor.run_trial(case.id, request)
-        self._spending.note_time_is_up()
-        return None
-
-    async def _score(self, trial: Trial, case: Case, known_grade: KnownGrade | None = None) -> None:
-        trial.judge_usage = None
-        await score_trial(trial, case, self._services, known_grade)
-        if trial.judge_usage:
-            self._spending.count_judging(trial)
-        if trial.fault and trial.fault.kind == "environment":
-            self._spending.stop(trial.fault.message)
-        if self._services.why_hopeless:
-            self._spending.stop(self._services.why_hopeless)
-
-    def _request_for(self, case: Case, number: int) -> Request:
-        seed = trial_seed(self.run.seed, case.id, number)
-        fixture = fixture_for(self._setup.target, case)
-        request = Request(case.input, case.turns, number, seed, fixture)
-        request.trigger = only_trigger(case)
-        if self._oracle:
-            needs_scores = self._oracle != ["case_id"]
-            grade = partial(grade_node, self._score, case, number) if needs_scores else None
-            request.oracle = Oracle(case.id, grade)
-        return request
-
-    def _make_executor(self) -> Executor:
-        if self._setup.target.traces:
-            return load_recorded_traces(self._setup.target, self._eval)
-        if self._settings.executor == "local":
-            return TrialRunner(self._setup)
-        from gatewright.runtime.running.cluster import Cluster, ClusterJob
-
-        # Each worker keeps to the limits by itself.
-        job = ClusterJob(replace(self._setup, limits={}), self._plan.repository, self.run.surfaces)
-        self._cluster = Cluster(job, self._settings.scheduler)
-        return self._cluster
+        return self._maker.wants_more_lanes
 
 
 def run_once(
@@ -372,16 +253,16 @@ def run_once(
     """Make a run of one round: this many trials of each of these cases, or of one shard's."""
     if target.traces and settings.purpose == "run":
         trials = load_recorded_traces(target, eval).count_trials(trials)
+    cases = cases_to_run(eval, trials, settings)
     if settings.shard:
-        trials = {id: trials[id] for id in settings.shard.select_cases(trials)}
-    cases = [eval.by_id[id] for id in trials]
+        trials = {case.id: trials[case.id] for case in cases}
     with RunSession(plan, target, eval, cases, settings) as session:
         session.measure(trials)
         return session.finish()
 
 
-def load_recorded_traces(target: Target, eval: Eval) -> "RecordedTraces":
-    """Return a target's recorded traces, sorted by case. Their readers are imported only now."""
-    from gatewright.runtime.running.recorded_traces import RecordedTraces
-
-    return RecordedTraces(target, eval)
+def cases_to_run(eval: Eval, ids: Collection[str], settings: RunSettings) -> list[Case]:
+    """Return the cases with these ids, or those of them that belong to the settings' shard."""
+    if settings.shard:
+        ids = settings.shard.select_cases(ids)
+    return [eval.by_id[id] for id in ids]

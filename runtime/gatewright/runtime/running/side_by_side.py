@@ -14,8 +14,10 @@ from gatewright.compiler.plan import Case, Plan, Target
 from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, find_runs
 from gatewright.runtime.running.lanes import run_in_lanes
 from gatewright.runtime.running.new_run import setup_of, trial_seed
+from gatewright.runtime.running.scorer_services import RunScorerServices
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.trial_cache import is_measured
+from gatewright.runtime.running.trial_maker import RunSubject, TrialMaker
 from gatewright.runtime.setup.run_setup import Checkout, RunSetup
 from gatewright.runtime.targets.agent_caches.shared_caches import SharedCaches
 from gatewright.runtime.targets.agent_caches.stored_answers import GivenAnswer
@@ -57,7 +59,6 @@ class PartnerSession(RunSession):
         )
         super().__init__(plan, target, leader._eval, leader._cases, settings)
         self._writer.run = self.run.model_copy(update={"commit": commit})
-        self._services.replays_judge = False
         self._shared_caches = SharedCaches(leader._setup, self._setup)
         self._resume()
 
@@ -114,13 +115,13 @@ class PartnerSession(RunSession):
         """Get one side's trial. Return whether more should be in flight."""
         side, wanted = job
         await side._measure_trial(wanted)
-        return self._wants_more_lanes and self._leader._wants_more_lanes
+        return self._maker.wants_more_lanes and self._leader._maker.wants_more_lanes
 
     def _example_answers(self) -> list[GivenAnswer]:
         """Return an answer to each of the first cases that have been run here."""
         answers = []
         for case_id, example in islice(self.tally.examples.items(), _MOST_ANSWERS_SOUGHT):
-            request = self._request_for(self.tally.cases[case_id], 0)
+            request = self._maker.request_for(self.tally.cases[case_id], 0, self.run.seed)
             answers.append(GivenAnswer.of(request, example.output or "", began=0))
         return answers
 
@@ -140,9 +141,11 @@ class PartnerSession(RunSession):
             helper_keys=own.helper_keys | leading.helper_keys,
         )
 
-    def _scorer_setup(self) -> RunSetup:
-        leading = self._leader._setup
-        return replace(leading, record=False, secrets=self._setup.secrets)
+    def _new_maker(self, subject: RunSubject) -> TrialMaker:
+        scoring = replace(self._leader._setup, record=False, secrets=self._setup.secrets)
+        services = RunScorerServices(scoring, self._eval)
+        services.replays_judge = False
+        return TrialMaker(subject, self._setup, services, self._spending)
 
     async def _measure_trial(self, wanted: tuple[Case, int]) -> bool:
         try:
