@@ -1,0 +1,38 @@
+"""The parts of a verdict that say what changed under a check that did not pass."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gatewright.compiler.repository.submodules import FileChange
+from gatewright.runtime.records.base import SparseRecord
+
+# Whether the agent reads or names a file, could read it unseen, or is not known to do either.
+FileUse = Literal["used", "possible", "unused"]
+
+
+class Edit(SparseRecord):
+    """A file that differs between the baseline's agent and the one that was checked."""
+
+    left_out_at_default = ("renamed_from", "is_merged", "lines", "line")
+
+    file: str = Field(description="From the repository's root.")
+    change: FileChange
+    use: FileUse
+    renamed_from: str | None = None
+    is_merged: bool = Field(False, description="Whether the base commit has this edit already.")
+    lines: list[str] = Field([], description="The first changed lines, each after `-` or `+`.")
+    line: int | None = Field(None, description="The number of the first of those.")
+
+
+class CheckCause(SparseRecord):
+    """What has changed since the baseline. That a file is listed does not prove it at fault."""
+
+    left_out_at_default = ("since", "more_edits", "unused_edits", "not_compared", "command")
+
+    edits: list[Edit] = Field(description="The first few that may matter, the likeliest first.")
+    since: str | None = Field(None, description="The commit that the files were compared with.")
+    more_edits: int = Field(0, description="How many others may matter.")
+    unused_edits: int = Field(0, description="How many the agent is not known to read.")
+    not_compared: list[str] = Field([], description="What else may have changed unseen.")
+    command: str | None = Field(None, description="It finds which of several is at fault.")

@@ -1,0 +1,102 @@
+"""Naming the edits behind a check that did not pass."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gatewright.compiler.plan import Gate, Plan
+from gatewright.compiler.repository.commit import CommitCopy
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.cause_result import CheckCause, Edit
+from gatewright.gates.causes.changed_lines import with_lines
+from gatewright.gates.causes.earlier_commit import earlier_commit, origin_behind
+from gatewright.gates.causes.edits import EarlierFiles, EditFinder
+from gatewright.gates.causes.renames import with_renames
+from gatewright.gates.comparing.comparison import Comparison, Drift
+from gatewright.gates.pull_requests.base_commit import BaseCommit
+from gatewright.gates.stored.lookup import run_behind
+from gatewright.runtime.dependencies.declared import DeclaredFiles
+from gatewright.runtime.dependencies.tree import WorkingTree
+from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.results import Results
+
+_MOST_EDITS = 50
+_MOST_EDITS_QUOTED = 3
+_OTHER_FILES = "a file that the baseline has no fingerprint of"
+
+
+def find_cause(
+    plan: Plan,
+    gate: Gate,
+    baseline: Baseline,
+    outcome: Outcome,
+    base: BaseCommit | None,
+    broken_case: str | None,
+) -> CheckCause:
+    """Return what has changed since the results were recorded that `broken_case` is held to."""
+    run = outcome.run
+    origin = origin_behind(baseline, broken_case)
+    earlier = earlier_commit(plan, gate, baseline, origin, base.commit if base else None)
+    tree = WorkingTree(plan, [outcome.folder.parent])
+    declared = DeclaredFiles.of(tree, gate.target, gate.eval)
+    surfaces = surfaces_since(origin.surfaces, baseline, run)
+    old_files = None if baseline.held else files_of_refresh(outcome.folder.parent, baseline)
+    finder = EditFinder(
+        declared,
+        run,
+        UsedFiles.read(outcome.folder) or UsedFiles(),
+        surfaces,
+        EarlierFiles(origin, earlier.commit, old_files),
+    )
+    edits = finder.edits(base.changes if base else None)
+    if edits and earlier.commit:
+        edits = _in_detail(edits, tree, earlier.commit, base)
+    suspects = [edit for edit in edits if edit.use != "unused"]
+    is_git_needed = finder.is_untraced and not old_files
+    unseen = [_OTHER_FILES] if is_git_needed and not earlier.has_recorded else []
+    has_several = len(suspects) > 1 or len(surfaces.names) > 1
+    blame = f"gatewright diagnose {gate.id} --blame"
+    return CheckCause(
+        edits=suspects[:_MOST_EDITS],
+        since=earlier.commit,
+        more_edits=len(suspects[_MOST_EDITS:]),
+        unused_edits=len(edits) - len(suspects),
+        not_compared=[*_not_compared(surfaces, finder), *unseen],
+        command=blame if has_several and broken_case else None,
+    )
+
+
+def surfaces_since(surfaces: dict[str, str], baseline: Results, run: Results) -> Drift:
+    """Return how a run differs from the surfaces of the baseline, or of results that it holds."""
+    return Comparison(baseline.model_copy(update={"surfaces": surfaces}), run).surfaces
+
+
+def files_of_refresh(runs_dir: Path, baseline: Results) -> UsedFiles | None:
+    """Return the files that the run behind a baseline used, if that very run is stored here."""
+    folder = run_behind(runs_dir, baseline, only_refreshes=True)
+    return UsedFiles.read(folder) if folder else None
+
+
+def _in_detail(
+    edits: Sequence[Edit], tree: WorkingTree, commit: str, base: BaseCommit | None
+) -> list[Edit]:
+    """Return the edits with renames paired, and the likeliest with their changed lines."""
+    repository = tree.plan.repository
+    earlier = CommitCopy(repository, commit)
+    # The change's own edit of a file is quoted without those that were merged before it.
+    before_change = CommitCopy(repository, base.commit) if base else earlier
+    redactor = Redactor(tree.plan)
+    detailed = with_renames(edits, repository, earlier)
+    for index, edit in enumerate(detailed[:_MOST_EDITS_QUOTED]):
+        if edit.use != "unused":
+            other_side = earlier if edit.is_merged else before_change
+            detailed[index] = with_lines(edit, tree, other_side, redactor)
+    return detailed
+
+
+def _not_compared(surfaces: Drift, finder: EditFinder) -> Iterator[str]:
+    for name in [*surfaces.not_compared, *finder.ignored_inputs()][:_MOST_EDITS_QUOTED]:
+        yield f"`{name}`"
+
+
