@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from gatewright.compiler.plan import Plan
-from gatewright.gates.comparing.staleness import staleness
+from gatewright.gates.cause_result import CheckCause
+from gatewright.gates.causes.notes import drift_notes, first_broken_case, is_cleared, with_one_reset
 from gatewright.gates.evaluation.evaluate import Evaluation, evaluate
 from gatewright.gates.incremental.choosing import (
     ChosenRecordings,
@@ -27,7 +28,7 @@ from gatewright.gates.result import (
     result_without_trials,
 )
 from gatewright.gates.running.audit import run_audit
-from gatewright.gates.running.bumps import bump_behind_crash
+from gatewright.gates.running.bumps import bump_behind_crash, has_crashed
 from gatewright.gates.running.confirmation import confirmation_result
 from gatewright.gates.running.control import prepare_control, run_control
 from gatewright.gates.running.trials import run_trials
@@ -35,12 +36,10 @@ from gatewright.gates.running.work import as_run, min_trials_notes, opening_work
 from gatewright.gates.stored.judged import Judged, write_judged
 from gatewright.gates.verdict import (
     ControlResult,
-    Finding,
     GateResult,
     Position,
     Preflight,
     Verdicts,
-    finding,
 )
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
@@ -85,19 +84,21 @@ def check_gate(
         lowering = review_run(planned.gate, gate_plan.base, planned.base_bar, outcome, known_ways)
         evaluation = evaluation.including(lowering)
 
-    # 4. Control: say what is at fault. Where no pairs can tell, the base commit may.
+    # 4. Name the edits, and say what is at fault. Where no pairs can tell, the base commit may.
     bump = bump_behind_crash(plan, planned.gate, bars[0], outcome.run)
+    cause = _cause(plan, gate_plan, planned, evaluation, outcome)
     control = confirmation_result(gate_run)
     has_failed_unpaired = not gate_run.stops and evaluation.judgement.verdict == "fail"
     if has_failed_unpaired or (bump and not gate_run.old_runs):
-        control = _control(plan, gate_plan, planned, outcome.run, settings) or control
-    causes = [bump] if bump else _drift_notes(gate_plan, evaluation, outcome.run, control)
+        control = _control(plan, gate_plan, planned, outcome.run, cause, settings) or control
+    causes = [bump] if bump else drift_notes(evaluation, outcome.run, cause, control)
 
     # 5. Audit the attachments that the rules name.
     audit = run_audit(plan, planned.gate, planned.bars, outcome, settings)
 
     # 6. Record the verdict beside the run.
-    findings = [*planned.preflight.findings, *mode_notes, *chosen.notes, *causes, *audit.findings]
+    findings = with_one_reset(planned.preflight.findings, evaluation)
+    findings += [*mode_notes, *chosen.notes, *causes, *audit.findings]
     findings += min_trials_notes(planned.gate, outcome.run)
     rerun = gate_run.rerun
     evaluation = evaluation.including([*findings, *(rerun.notes if rerun else ())])
@@ -108,6 +109,7 @@ def check_gate(
         old_runs=gate_run.confirming_runs,
         carried=rerun.carried if rerun else None,
         incremental=incremental_result(outcome, [old.outcome for old in gate_run.old_runs]),
+        cause=None if is_cleared(cause, control) else cause,
     )
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
@@ -179,37 +181,38 @@ def _recordings_for(
     return choose_recordings(plan, planned.gate, planned.bars_for_trials, gate_plan.base)
 
 
-def _has_failed_live(evaluation: Evaluation, run: Run) -> bool:
-    """Return whether the trials broke a rule, and the provider may have had a part in that."""
-    return run.mode == "live" and evaluation.judgement.verdict == "fail"
-
-
 def _wants_control(planned: PlannedGate) -> bool:
     return any(bar.rules.control for bar in planned.bars)
 
 
 def _control(
-    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, run: Run, settings: RunSettings
+    plan: Plan,
+    gate_plan: GatePlan,
+    planned: PlannedGate,
+    run: Run,
+    cause: CheckCause | None,
+    settings: RunSettings,
 ) -> ControlResult | None:
     if _wants_control(planned) and gate_plan.base and run.mode == "live":
-        return run_control(plan, planned.gate.id, gate_plan.base, run, settings)
+        return run_control(plan, planned.gate.id, gate_plan.base, run, cause, settings)
     return None
 
 
-def _drift_notes(
-    gate_plan: GatePlan, evaluation: Evaluation, run: Run, control: ControlResult | None
-) -> list[Finding]:
-    """Return a note if a scheduled run has failed, though its target has not changed."""
-    if control or gate_plan.trigger != "schedule" or not _has_failed_live(evaluation, run):
-        return []
+def _cause(
+    plan: Plan, gate_plan: GatePlan, planned: PlannedGate, evaluation: Evaluation, outcome: Outcome
+) -> CheckCause | None:
+    """Return what has changed since the baseline, if the agent fell short of it or crashed."""
     baseline = evaluation.bars[0].baseline_with_locks
-    if baseline is None or baseline.held:
-        return []
-    surfaces = staleness(baseline, run).surfaces
-    if surfaces or surfaces.not_compared:
-        return []
-    note = "no surface has changed since the baseline, so this is drift outside them, or luck"
-    return [finding("drift", "pass", note)]
+    has_fallen_short = evaluation.judgement.verdict in ("fail", "inconclusive")
+    if baseline is None or evaluation.verdict == "pass":
+        return None
+    if not (has_fallen_short or has_crashed(outcome.run)):
+        return None
+    # Imported late, since a check that passes needs none of it.
+    from gatewright.gates.causes.cause import find_cause
+
+    broken_case = first_broken_case(evaluation)
+    return find_cause(plan, planned.gate, baseline, outcome, gate_plan.base, broken_case)
 
 
 def _context(plan: Plan, gate_plan: GatePlan, preflight: Preflight) -> ResultContext:

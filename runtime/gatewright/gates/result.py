@@ -11,6 +11,7 @@ from gatewright.gates.case_changes import (
     with_positions,
     without_drift,
 )
+from gatewright.gates.cause_result import CheckCause
 from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.comparing.repricing import repriced
 from gatewright.gates.evaluation.evaluate import Evaluation
@@ -57,6 +58,7 @@ class FollowUpRuns:
     old_runs: Sequence[Run] = ()
     carried: Carried | None = None
     incremental: IncrementalResult | None = None
+    cause: CheckCause | None = None
 
     @property
     def trials(self) -> int:
@@ -127,6 +129,7 @@ def result_of_run(
         seconds=_seconds_by_case(run),
         evidence=evaluation.judgement.evidence,
         surfaces=Comparison(baseline, run).surfaces if baseline else None,
+        cause=follow_ups.cause,
         summary=run.summary,
         baseline=held_summary,
         paired_baseline=paired_summary,

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
+from gatewright.gates.cause_result import CheckCause
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.incremental_result import IncrementalResult
 from gatewright.runtime.records.arithmetic import PLACES
@@ -202,7 +203,14 @@ class GateResult(Preflight, SparseRecord):
     """The verdict of one gate, with the findings and figures behind it."""
 
     model_config = ConfigDict(title="GateResult")
-    left_out_at_default = ("seconds", "interpreters", "paired_baseline", "carried", "incremental")
+    left_out_at_default = (
+        "seconds",
+        "interpreters",
+        "paired_baseline",
+        "carried",
+        "incremental",
+        "cause",
+    )
 
     verdict: Verdict
     # Whether the command exits with an error for it.
@@ -217,6 +225,8 @@ class GateResult(Preflight, SparseRecord):
     seconds: dict[str, float] = {}
     evidence: Evidence | None = None
     surfaces: Drift | None = None
+    # What has changed since the baseline, where the trials did not pass.
+    cause: CheckCause | None = None
     summary: Summary | None = None
     baseline: Summary | None = None
     # The same, with the old agent's results of this check in the cases that it confirmed.

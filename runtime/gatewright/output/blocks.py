@@ -149,6 +149,8 @@ class CodeBlock(NamedTuple):
 
     text: str
     language: str
+    # Only a terminal shows it.
+    indent: int = 2
 
 
 class Alert(NamedTuple):

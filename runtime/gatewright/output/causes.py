@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gatewright.output.blocks import Block, CodeBlock, Facts
-from gatewright.output.incremental import difference_facts
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
@@ -68,6 +67,4 @@ def _closing_facts(result: "GateResult") -> dict[str, str]:
         facts["edit"] = f"{files} changed, but none that the agent is known to read"
     if cause and cause.command:
         facts["blame"] = f"`{cause.command}` finds the edit at fault"
-    if result.verdict != "pass":
-        facts |= difference_facts(result)
     return facts

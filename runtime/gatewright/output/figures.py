@@ -101,13 +101,16 @@ def describe_usage(summary: Summary) -> str | None:
 
 
 def describe_drift(changed: "Drift | None") -> str | None:
-    """Return the names that were added, removed or edited, or None if nothing was compared."""
+    """Return the names that were added, removed or edited, or None if there are none.
+
+    No report says that they are unchanged, since an agent rests on other files too.
+    """
     if changed is None:
         return None
     if changed.not_compared:
         others = _describe_changes(changed) if changed else "no other has changed"
         return f"{', '.join(changed.not_compared)} {why_not_compared(changed)}; {others}"
-    return _describe_changes(changed) if changed else "unchanged"
+    return _describe_changes(changed) if changed else None
 
 
 def why_not_compared(changed: "Drift") -> str:

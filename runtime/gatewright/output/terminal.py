@@ -86,7 +86,7 @@ def _lines(
         case Bullets():
             return _bullet_lines(block, indent=2)
         case CodeBlock():
-            return [Line(text, indent=2) for text in block.text.splitlines()]
+            return [Line(text, indent=block.indent) for text in block.text.splitlines()]
         case Alert():
             return _alert_lines(block)
         case _:

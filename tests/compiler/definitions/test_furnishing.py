@@ -185,7 +185,7 @@ def test_a_wrappers_baseline_of_0_1_is_not_stale_for_the_files_that_it_lacks(bot
     baseline["surfaces"] = {name: baseline["surfaces"][name] for name in ("agent", "code:run.sh")}
     del baseline["metering"]
     both.write("baselines/check.json", json.dumps(baseline))
-    assert "surfaces  unchanged" in both("gate").out
+    assert "surfaces" not in both("gate").out
     assert "drifted" not in both("status").out
 
 

@@ -46,6 +46,7 @@ from gatewright.output.blocks import (
     code,
     trusted,
 )
+from gatewright.output.causes import cause_blocks
 from gatewright.output.findings import finding_label
 from gatewright.output.incremental import cause_facts, describe_source, replay_facts
 from gatewright.output.markdown import SizeLimit, render
@@ -210,7 +211,7 @@ def _gate_section(result: GateResult) -> Section:
     folded_under = "Details" if result.verdict == "pass" else None
     details = Section(_gate_detail_blocks(result), folded_under)
     facts = cause_facts(result) | replay_facts(result)
-    return Section([heading, Facts(facts), details])
+    return Section([heading, *cause_blocks(result), Facts(facts), details])
 
 
 def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
@@ -230,7 +231,7 @@ def _gate_points(result: GateResult) -> Iterator[Line]:
         yield _control_point(result.control_to_report)
     if result.locks_to_report:
         yield _labelled("bumps", *drift_spans(result.locks_to_report))
-    if result.surfaces is not None:
+    if result.surfaces is not None and figures.describe_drift(result.surfaces):
         yield _labelled("surfaces", *drift_spans(result.surfaces))
     if result.summary:
         yield _labelled("measured", trusted(figures.describe_coverage(result.summary)))

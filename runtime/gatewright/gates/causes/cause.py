@@ -13,13 +13,14 @@ from gatewright.gates.causes.edits import EarlierFiles, EditFinder
 from gatewright.gates.causes.renames import with_renames
 from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.pull_requests.base_commit import BaseCommit
-from gatewright.gates.stored.lookup import run_behind
+from gatewright.gates.stored.lookup import subject_of
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
+from gatewright.runtime.records.runs import finished_runs, read_run_outline
 
 _MOST_EDITS = 50
 _MOST_EDITS_QUOTED = 3
@@ -63,7 +64,7 @@ def find_cause(
         more_edits=len(suspects[_MOST_EDITS:]),
         unused_edits=len(edits) - len(suspects),
         not_compared=[*_not_compared(surfaces, finder), *unseen],
-        command=blame if has_several and broken_case else None,
+        command=blame if has_several else None,
     )
 
 
@@ -73,9 +74,18 @@ def surfaces_since(surfaces: dict[str, str], baseline: Results, run: Results) ->
 
 
 def files_of_refresh(runs_dir: Path, baseline: Results) -> UsedFiles | None:
-    """Return the files that the run behind a baseline used, if that very run is stored here."""
-    folder = run_behind(runs_dir, baseline, only_refreshes=True)
-    return UsedFiles.read(folder) if folder else None
+    """Return the files that the refresh behind a baseline used, if its run is stored here."""
+    refreshes = [
+        run
+        for run in finished_runs(runs_dir, read_run_outline)
+        if run.purpose.startswith("baseline") and _measured(run) == _measured(baseline)
+    ]
+    latest = max(refreshes, key=lambda run: run.started, default=None)
+    return UsedFiles.read(runs_dir / latest.id) if latest else None
+
+
+def _measured(results: Results) -> tuple[object, ...]:
+    return subject_of(results), results.loaded, results.summary.score
 
 
 def _in_detail(
@@ -98,5 +108,3 @@ def _in_detail(
 def _not_compared(surfaces: Drift, finder: EditFinder) -> Iterator[str]:
     for name in [*surfaces.not_compared, *finder.ignored_inputs()][:_MOST_EDITS_QUOTED]:
         yield f"`{name}`"
-
-

@@ -18,7 +18,7 @@ from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_between, touched_by
 from gatewright.runtime.dependencies.references import FileReferences
-from gatewright.runtime.dependencies.tree import ABSENT, PRESENT
+from gatewright.runtime.dependencies.tree import ABSENT, LARGE, PRESENT
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.runs import Run
 from gatewright.spec.diagnostics import BadInput
@@ -127,8 +127,9 @@ class EditFinder:
                 old = _states_of(self._earlier.used_files, uses)
                 new = _states_of(self._used_files, uses)
                 for name in old.keys() & new.keys():
-                    before[name] = old[name]
-                    after[name] = new[name]
+                    if not new[name].startswith(LARGE):
+                        before[name] = old[name]
+                        after[name] = new[name]
         return before, after
 
     @cached_property

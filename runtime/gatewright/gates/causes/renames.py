@@ -39,7 +39,8 @@ def with_renames(edits: Sequence[Edit], repository: Path, earlier: CommitCopy) -
     paired: dict[str, Edit] = {}
     for edit in edits:
         name = new_names.get(edit.file, edit.file)
-        paired.setdefault(name, _renamed(edit, sources[name].file, name) if name in sources else edit)
+        if name not in paired:
+            paired[name] = _renamed(edit, sources[name].file, name) if name in sources else edit
     return list(paired.values())
 
 

@@ -46,12 +46,14 @@ def is_worse(baseline: Baseline, *, than: Bar) -> bool:
     return not failed_rules(than) <= failed_rules(own_bar)
 
 
-def held_note(bar: Bar) -> list[Finding]:
+def held_note(bar: Bar, *, says_how_to_reset: bool = True) -> list[Finding]:
     """Return a note if a check is held to earlier results than the baseline's latest."""
     held = describe_held(bar.baseline) if bar.baseline else None
     if held is None:
         return []
-    return [finding(_RULE, "pass", f"{held}; `{_reset_command(bar)}` resets it")]
+    if says_how_to_reset:
+        held += f"; `{_reset_command(bar)}` resets it"
+    return [finding(_RULE, "pass", held)]
 
 
 def describe_held(baseline: Baseline) -> str | None:

@@ -158,7 +158,7 @@ def _describe_fall(decision: Decision) -> str:
         return fall
     if decision.confirmation.means[decision.measure] == "fail":
         return f"{fall} beside the old agent"
-    return f"{fall} since the baseline, and the pairs were too few to show that this is drift"
+    return f"{fall} since the baseline, and the pairs were too few to show the old agent's fall"
 
 
 def _describe_drop(decision: Decision) -> str:
@@ -175,7 +175,7 @@ def _remedy_for_fixed_trials(rules: GateManifest, run: Results) -> str:
         return f"this run gets no more trials, so run `gatewright gate {rules.id}`"
     return (
         "a replay has only the trials that are recorded, so add some or check it live; if the "
-        f'loss is luck or intended, run `gatewright baseline update {rules.id} --accept "WHY"`'
+        f'loss is chance or intended, run `gatewright baseline update {rules.id} --accept "WHY"`'
     )
 
 
@@ -220,10 +220,10 @@ def _report_confirmation(
         signs.append(f"does as badly on {names}")
     if decision.verdict != "pass" or not (signs or confirmation):
         return
-    cause = "the stored baseline could not settle this, by drift, luck or its small size"
+    cause = "the stored baseline could not settle this alone"
     advice = f"{cause}: if that keeps happening, it is due for a refresh"
     if signs:
-        cause = f"the old agent now {' and '.join(signs)}, which is drift and not this change"
+        cause = f"the old agent now {' and '.join(signs)}, which is drift"
         advice = f"{cause}: the baseline is due for a refresh"
     # Only an accepted refresh lowers the bar.
     command = f'`gatewright baseline update {rules.id} --accept "WHY"`'

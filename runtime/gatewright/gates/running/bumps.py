@@ -10,7 +10,7 @@ from gatewright.runtime.records.runs import Run
 def bump_behind_crash(plan: Plan, gate: Gate, bar: Bar, run: Run) -> Finding | None:
     """Return a note if the target does not import or never answers, on newly locked packages."""
     baseline = bar.baseline_with_locks
-    if baseline is None or not _has_crashed(run) or run.out_of_sync:
+    if baseline is None or not has_crashed(run) or run.out_of_sync:
         return None
     drift = Comparison(baseline, run).surfaces
     if not (drift.packages and _is_installed(drift, plan, gate)):
@@ -22,7 +22,8 @@ def bump_behind_crash(plan: Plan, gate: Gate, bar: Bar, run: Run) -> Finding | N
     return finding("bump", "pass", message)
 
 
-def _has_crashed(run: Run) -> bool:
+def has_crashed(run: Run) -> bool:
+    """Return whether the target did not import, or raised in every trial that it began."""
     summary = run.summary
     only_raises = summary.errors > 0 and summary.errors + summary.unknown == summary.trials
     return only_raises or bool(run.behaviour.faults.get("environment"))

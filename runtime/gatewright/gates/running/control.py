@@ -3,17 +3,22 @@
 It is for failures that no confirmation can explain: a deterministic gate's, and a crash.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Plan
 from gatewright.gates.bars import Bar
+from gatewright.gates.cause_result import CheckCause
+from gatewright.gates.comparing.comparison import Comparison
 from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.evaluation.measurement import Measurement
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.running.trials import run_trials
 from gatewright.gates.verdict import ControlResult, Fault
+from gatewright.runtime.dependencies.loaded import changed_between
+from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.copies import NotBuilt, OtherLocks, RepositoryCopy
 from gatewright.runtime.running.settings import RunSettings
@@ -30,7 +35,12 @@ class _ControlConclusion(NamedTuple):
 
 
 def run_control(
-    plan: Plan, gate_id: str, base: BaseCommit, failed_run: Run, settings: RunSettings
+    plan: Plan,
+    gate_id: str,
+    base: BaseCommit,
+    failed_run: Run,
+    cause: CheckCause | None,
+    settings: RunSettings,
 ) -> ControlResult:
     """Run the base commit's own gate as it would be judged today, and say what is at fault."""
     base_gate = base.gate(gate_id)
@@ -47,7 +57,7 @@ def run_control(
         control = run_trials(plan, base_gate, [bar], settings, purpose="control", copy=copy)
     except NotBuilt as error:
         return ControlResult(fault="unknown", message=f"the control cannot tell: {error}")
-    conclusion = _conclude(bar, control, failed_run)
+    conclusion = _conclude(bar, control, failed_run, _merged_edits(baseline, control, cause))
     outcome = control.outcome
     return ControlResult(
         fault=conclusion.fault,
@@ -69,7 +79,17 @@ def prepare_control(plan: Plan, gate_id: str, base: BaseCommit) -> None:
             pass
 
 
-def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion:
+def _merged_edits(baseline: Results, control: GateRun, cause: CheckCause | None) -> list[str]:
+    """Return the files or surfaces in which the base commit is not the baseline's agent."""
+    files = [edit.file for edit in cause.edits if edit.is_merged] if cause else []
+    run = control.outcome.run
+    surfaces = Comparison(baseline, run).surfaces.names
+    return files or surfaces or changed_between(baseline.loaded, run.loaded)
+
+
+def _conclude(
+    bar: Bar, control: GateRun, failed_run: Run, merged_edits: Sequence[str]
+) -> _ControlConclusion:
     # Only the rules count here. That the base commit's baseline is stale, say, blames nobody.
     verdict = evaluate([bar], control.measurement).judgement.verdict
     why_unknown = control.outcome.why_unknown(bar.rules.min_coverage)
@@ -82,6 +102,10 @@ def _conclude(bar: Bar, control: GateRun, failed_run: Run) -> _ControlConclusion
 
     cause = "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
     remedy = "refresh the baseline on the base branch"
+    if merged_edits:
+        changed = listed(merged_edits)
+        cause = f"the base commit fails it too, with {changed} changed since the baseline"
+        remedy = f"mend that, or {remedy}"
     if control.outcome.run.out_of_sync:
         remedy = f"install the packages of its lock first, and if it still fails, {remedy}"
     if _scores_worse(failed_run, control.outcome.run, bar.rules):

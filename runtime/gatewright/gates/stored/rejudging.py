@@ -43,6 +43,7 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
         old_runs=old_runs,
         carried=stored.carried,
         incremental=stored.incremental,
+        cause=stored.cause,
     )
     return result_of_run(context, gate_run.outcome, evaluation, follow_ups)
 

@@ -135,7 +135,7 @@ class SteadyTest:
         found = limit.judge(before, replayed, self.questions.levels.each_limit, is_last=True)
         if found.verdict != "inconclusive" or self.survey.has_lost.any():
             return found
-        remark = "luck explains that, since the bar holds other trials than the replayed ones"
+        remark = "chance explains that, since the bar holds other trials than the replayed ones"
         return finding(limit.key, "pass", f"{exact.message}; {remark}")
 
     def _rulings(self, precedents: Precedents) -> Iterator[Ruling]:

@@ -1,0 +1,85 @@
+"""A red gate names the edits behind it, and says drift or luck only where there is none."""
+
+import pytest
+
+from support import Project, completion
+
+CASES = [{"id": "days", "input": "days", "expected": "30"}]
+SHELL = {"adapter": "command", "command": ["sh", "main.sh"]}
+
+
+def shell_project(project, **gate):
+    project.write("main.sh", '. ./lib/policy.sh\necho "$DAYS"\n')
+    project.write("lib/policy.sh", "DAYS=30\nAPI_KEY=first-secret-1234\n")
+    project.write("tools/other.sh", "true\n")
+    project.write("README.md", "A shop.\n")
+    project.define(CASES, agent=SHELL, gate=gate)
+    project("baseline", "update")
+    project.commit()
+
+
+def test_a_fresh_clone_names_the_sourced_file_and_its_lines(project, tmp_path):
+    shell_project(project)
+    project.git("switch", "-qc", "change")
+    project.write("lib/policy.sh", "DAYS=14\nAPI_KEY=other-secret-5678\n")
+    project.write("tools/other.sh", "false\n")
+    project.write("README.md", "Our shop.\n")
+    project.commit()
+    project.git("clone", "-q", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+
+    said = clone("gate", "--base", "origin/main", "--summary", tmp_path / "summary.md", code=3).out
+    summary = (tmp_path / "summary.md").read_text()
+    for text in (said, summary):
+        assert text.index("`lib/policy.sh` edited") < text.index("`tools/other.sh` edited, which")
+        assert "- DAYS=30" in text and "+ DAYS=14" in text and "diagnose check --blame" in text
+        assert not any(word in text for word in ("README", "-secret-", "luck", "unchanged"))
+    cause = clone("artifacts", "judge", "--json", code=3).gate["cause"]
+    assert [(edit["file"], edit["use"], edit["line"]) for edit in cause["edits"]] == [
+        ("lib/policy.sh", "used", 1),
+        ("tools/other.sh", "possible", 1),
+    ]
+    assert cause["unused_edits"] == 1
+
+
+def test_a_control_does_not_call_a_merged_edit_drift(project):
+    shell_project(project, control=True)
+    project.edit("lib/policy.sh", "30", "14")
+    project.commit()
+    said = project("gate", "--base", "main", code=3).out
+    assert "`lib/policy.sh` edited, already in the base commit" in said
+    assert "fails it too, with `lib/policy.sh` changed since" in said and "drift" not in said
+
+
+def test_drift_is_said_only_while_nothing_has_changed(project, server):
+    project.write(".gitignore", "local.txt\n")
+    project.write("local.txt", "30")
+    code = (
+        "def answer(text, context): return context.model.complete(open('local.txt').read()).content"
+    )
+    project.define(CASES, code, agent={"model": server.agent()["model"]})
+    project("baseline", "update")
+    project.commit()
+    assert "cause" not in project("gate", "--json").gate
+
+    server.reply = lambda body: completion("no")
+    assert "so this is drift or luck" in project("gate", code=3).out
+    project.write("notes.txt", "Unread.")
+    said = project("gate", code=3).out
+    assert "1 file changed, but none that the agent is known to read" in said and "luck" not in said
+    (project.root / "notes.txt").unlink()
+    project.write("local.txt", "14")
+    said = project("gate", code=3).out
+    assert "`local.txt` edited" in said and "luck" not in said and "+ 14" not in said
+    said = project("gate", "--runs-dir", "../elsewhere", code=3).out
+    assert "`local.txt` may have changed unseen" in said and "luck" not in said
+
+
+@pytest.mark.exhaustive
+def test_a_rename_is_one_edit(project):
+    shell_project(project)
+    (project.root / "lib/policy.sh").rename(project.root / "lib/rules.sh")
+    project.edit("lib/rules.sh", "30", "14")
+    project.edit("main.sh", "policy", "rules")
+    said = project("gate", code=3).out
+    assert "`lib/rules.sh` renamed from `lib/policy.sh`" in said and "+ DAYS=14" in said
