@@ -11,6 +11,7 @@ from gatewright.gates.approval import Approval
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.pull_requests.removal import Removal
 from gatewright.gates.reruns.attempts import Attempt
+from gatewright.gates.stored.checks import Check
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
 from gatewright.runtime.gateway.recording.files import Recording
@@ -23,7 +24,7 @@ from gatewright.spec.schemas import manifest_schemas, schema_of
 
 COMMITTED = Answers, Approval, Baseline, RecordedGrades, Recording, Removal
 KEPT_WITH_A_RUN = Attempt, Blame, Cases, Judged, Proposals, Run, Trial
-STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, ScorerResult, Verdicts
+STORED = *COMMITTED, *KEPT_WITH_A_RUN, Assurance, Check, ScorerResult, Verdicts
 
 
 def schema_files() -> dict[str, str]:

@@ -99,7 +99,8 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
         assert stored == model.model_validate_json(stored).model_dump_json() + "\n"
 
     project("report", "-o", "page.html", env={"LATER_API_KEY": SECRET})
-    page = json.loads(re.search(r'id="data">(.*?)</script>', project.read("page.html"))[1])
+    data = json.loads(re.search(r'id="data">(.*?)</script>', project.read("page.html"))[1])
+    [page] = data["gates"]
     assert [case["id"] for case in page["cases"]] == [case["id"] for case in cases[1:] + cases[:1]]
     last_broken = page["cases"][-2]
     assert last_broken["trials"][0]["output"] == "[LATER_API_KEY]"

@@ -2,14 +2,15 @@
 
 /** @param {PageData} data */
 function showPage(data) {
-document.title = `${data.title}: ${data.verdict || data.subject}`;
-fill(document.body, {}, [
-  el("header", {}, el("h1", {}, data.title), data.verdict && el("span", { class: `verdict ${data.verdict}` }, data.verdict), dim(data.subject)),
-  overview(data),
-  el("div", { class: "pair" }, grid(data), detail),
-  charts(data),
-]);
-(document.querySelector(".cell:not(.passed)") || document.querySelector(".cell"))?.click();
+  document.title = `${data.title}: ${data.verdict || pageSubject(data)}`;
+  const cases = data.gates.flatMap((gate) => gate.cases);
+  fill(document.body, {}, [
+    pageHeader(data),
+    overview(data),
+    cases.length > 0 && el("div", { class: "pair" }, grid({ cases }), detail),
+    gateDetails(data),
+  ]);
+  (document.querySelector(".cell:not(.passed)") || document.querySelector(".cell"))?.click();
 }
 
 showPage(JSON.parse(document.getElementById("data")?.textContent ?? ""));

@@ -16,10 +16,11 @@ def answer(text):
 
 
 def page_data(project, *sides):
-    """Write the page, and return its data as a browser would find it."""
+    """Write the page, and return its only entry as a browser would find it."""
     project("report", *sides, "-o", "page.html")
     element = re.search(r'id="data"[^>]*>(.*?)</script>', project.read("page.html"), re.DOTALL)
-    return json.loads(element[1])
+    [entry] = json.loads(element[1])["gates"]
+    return entry
 
 
 def test_failing_cases_come_first_and_no_text_ends_the_data(project):

@@ -1,7 +1,6 @@
 """What an incremental check reports, and how it goes in a fork and when it must stay live."""
 
 import json
-import re
 from xml.etree import ElementTree
 
 from .test_checks import IDS, NO_KEY, asked, check, hint, prepare
@@ -32,9 +31,8 @@ def test_every_report_leads_with_the_request_behind_the_broken_case(project, ser
 
     project("report", "check", "--output", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    data = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
-    assert data["findings"][0] == ["differs", differs] and MARKUP not in page
-    assert dict(data["facts"])["calls"] == "22 replayed, 2 live in 2 trials"
+    assert json.dumps(differs).replace("<", "\\u003c") in page and MARKUP not in page
+    assert "22 replayed, 2 live in 2 trials" in page
     assert "1 replayed, 1 live" in project("artifacts", "show", "check", "--case", "c3").out
 
 

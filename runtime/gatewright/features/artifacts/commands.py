@@ -28,22 +28,29 @@ def report(
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> CommandResult:
-    """Write a run, a comparison or a gate as one HTML file."""
-    from gatewright.compiler.repository.files import write_output
-    from gatewright.features.artifacts.page import PAGE_MARK, render_page
+    """Write the latest check, or a gate, a run or a comparison, as one HTML file."""
+    from gatewright.features.artifacts.page import page_of_check, page_of_run, write_page
+    from gatewright.gates.stored.checks import latest_check
     from gatewright.gates.stored.lookup import LATEST
+    from gatewright.gates.stored.stored_run import StoredRun
 
-    match sides or [LATEST]:
-        case [run]:
-            stored = examine(run, runs_dir)
-        case [against, run]:
-            stored = examine(run, runs_dir, against)
-        case _:
-            raise BadParameter("give one run, or A and the run to compare with it")
-    stored = stored.without_cases_of_project()
-    file = file or stored.plan.scratch("report.html")
-    write_output(file, render_page(stored), PAGE_MARK)
-    return _written_file_result(file, stored)
+    *others, name = sides or [LATEST]
+    if len(others) > 1:
+        raise BadParameter("give one run, or A and the run to compare with it")
+    plan = open_any()
+    runs_dir = runs_dir.resolve() if runs_dir else plan.runs_dir
+    verdicts = None if sides else latest_check(runs_dir)
+    if verdicts:
+        # The runs have their own cases, which need the memory of the project's.
+        plan = plan.without_cases()
+        page = page_of_check(plan, runs_dir, verdicts)
+    else:
+        stored = StoredRun.named(plan, runs_dir, name, *others).without_cases_of_project()
+        plan = stored.plan
+        page = page_of_run(stored)
+    file = file or plan.scratch("report.html")
+    write_page(file, page)
+    return _written_file_result(file, page.run, page.gate_verdict)
 
 
 def list_(runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
@@ -79,7 +86,7 @@ def export(
     stored = examine(run, runs_dir)
     file = file or Path(f"{stored.run.id}.zip")
     write_output(file, bundle_of(stored), mark=b"run.json")
-    return _written_file_result(file, stored)
+    return _written_file_result(file, stored.run.id, _verdict_of(stored))
 
 
 def judge(run: Run = "latest", runs_dir: RunsDir = None, json: Json = False) -> CommandResult:
@@ -124,7 +131,8 @@ def prune(
     from gatewright.features.artifacts.report import prune_report
 
     plan = open_any()
-    runs = prunable_runs(plan, runs_dir or plan.runs_dir, keep, days)
+    runs_dir = runs_dir or plan.runs_dir
+    runs = prunable_runs(plan, runs_dir, keep, days)
     environments = prunable_environments(plan, keep, days)
     result = PruneResult(
         pruned=[run.id for run in runs],
@@ -133,7 +141,7 @@ def prune(
         environments=[environment.folder.name for environment in environments],
     )
     if not dry_run:
-        delete_runs(runs)
+        delete_runs(runs_dir, runs)
         for environment in environments:
             environment.delete_unless_in_use()
     return CommandResult(prune_report(runs, result), result)
@@ -202,9 +210,9 @@ def _show_case(stored: "StoredRun", case: str) -> CommandResult:
     return CommandResult(trials_report(trials), document)
 
 
-def _written_file_result(file: Path, stored: "StoredRun") -> CommandResult:
+def _written_file_result(file: Path, run_id: str | None, verdict: str | None) -> CommandResult:
     """Return the result of a command that has written a run to one file."""
-    document = {"file": str(file), "run": stored.run.id, "verdict": _verdict_of(stored)}
+    document = {"file": str(file), "run": run_id, "verdict": verdict}
     return CommandResult([Line(f"wrote {shown_path(file)}")], document)
 
 

@@ -2,7 +2,8 @@
 
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,6 +13,7 @@ from gatewright.compiler.repository.paths import BASELINES
 from gatewright.features.artifacts.listing import ListedRun, listed_run
 from gatewright.gates.baselines.baseline import parse_baseline
 from gatewright.gates.reruns.keeping import latest_open_attempts
+from gatewright.gates.stored.checks import forget_check, latest_check, runs_of_check
 from gatewright.gates.stored.lookup import grades_of, subject_of
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, find_runs
@@ -87,6 +89,8 @@ def prunable_runs(plan: Plan, runs_dir: Path, keep: int, days: float) -> list[Li
     # A re-run of each gate continues from its latest attempt, unless that has passed.
     folders = [Path(run.listed.folder) for run in runs]
     needed = {folder.name for folder in latest_open_attempts(folders, most=1)}
+    if keep:
+        needed.update(_runs_for_report(runs_dir))
     for run in kept:
         needed.add(run.listed.id)
         if not run.is_complete:
@@ -103,14 +107,24 @@ def prunable_environments(plan: Plan, keep: int, days: float) -> list[CachedEnvi
     return [each for each in environments if each not in kept and each.last_used <= max(since, 0)]
 
 
-def delete_runs(runs: Iterable[ListedRun]) -> None:
-    """Delete the runs' folders. Of a folder that is a link, only the link goes."""
+def delete_runs(runs_dir: Path, runs: Sequence[ListedRun]) -> None:
+    """Delete the runs' folders, and a check that rests on any. Of a link, only the link goes."""
+    if not runs_of_check(runs_dir).isdisjoint(run.id for run in runs):
+        forget_check(runs_dir)
     for run in runs:
         folder = Path(run.folder)
         if folder.is_symlink():
             folder.unlink()
         else:
             shutil.rmtree(folder)
+
+
+def _runs_for_report(runs_dir: Path) -> set[str]:
+    """Return the runs of the check that a bare `report` shows, however many gates it has."""
+    with suppress(BadInput):
+        if latest_check(runs_dir):
+            return runs_of_check(runs_dir)
+    return set()
 
 
 def _measured_trials(folder: Path, run: Run) -> int:

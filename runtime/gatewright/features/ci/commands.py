@@ -59,9 +59,9 @@ def plan(
     results: Results = None,
 ) -> CommandResult:
     """Inspect the files, choose the gates to run, and share them out among jobs."""
-    from gatewright.features.ci.documents import pending_verdicts
     from gatewright.features.ci.inspections import inspect_files
     from gatewright.features.ci.jobs import gate_outputs
+    from gatewright.features.gating.pending import pending_verdicts
     from gatewright.features.gating.report import gate_plan_blocks, inspection_blocks
     from gatewright.features.gating.saving import (
         append_text,
@@ -74,7 +74,7 @@ def plan(
     project = open_project()
     has_inspections = bool(base and project.inspections)
     gate_plan = plan_gates(project, _split_ids(gates), base, trigger, may_be_none=has_inspections)
-    verdicts = pending_verdicts(project, gate_plan)
+    verdicts = pending_verdicts(project, gate_plan, "its job left no result; see that job's log")
     if gate_plan.base:
         inspections = inspect_files(project, gate_plan.base)
         verdicts = verdicts.model_copy(update={"inspections": inspections})

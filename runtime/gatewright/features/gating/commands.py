@@ -1,6 +1,7 @@
 """The `gate` and `plan` commands."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,10 +46,12 @@ def gate(
     format: Formats = "text",
 ) -> CommandResult:
     """Run gates and judge them against their baselines."""
+    from gatewright.features.gating.pending import pending_verdicts
     from gatewright.features.gating.publishing import publish_verdicts
-    from gatewright.features.gating.report import gate_blocks
+    from gatewright.features.gating.report import gate_blocks, report_hint
     from gatewright.gates.check import check_gate, collect_verdicts
     from gatewright.gates.planning import plan_gates
+    from gatewright.gates.stored.checks import CheckWriter
 
     project = open_project()
     gate_plan = plan_gates(project, gates or (), base, trigger)
@@ -57,16 +60,24 @@ def gate(
     if options.shard:
         return _run_shard(options, project, gate_plan)
 
+    pending = pending_verdicts(project, gate_plan, "the check ended before this gate was judged")
+    runs_dir = options.runs_dir.resolve() if options.runs_dir else project.runs_dir
+    stored_check = CheckWriter(project, runs_dir, pending)
+    stored_check.begin(is_partial=bool(gates))
     gate_results = []
     for planned in gate_plan.gates_to_run:
         with options.settings() as settings:
             with_earlier_runs = replace(settings, earlier_runs=earlier_runs)
             gate_result = check_gate(project, gate_plan, planned, with_earlier_runs)
+        stored_check.add(gate_result)
         output.show(gate_blocks(gate_result))
         gate_results.append(gate_result)
 
     verdicts = collect_verdicts(project, gate_plan, gate_results)
-    return publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
+    result = publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
+    if verdicts.blocking:
+        return result._replace(blocks=chain(result.blocks, [report_hint(options.runs_dir)]))
+    return result
 
 
 def plan(

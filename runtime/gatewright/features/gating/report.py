@@ -1,6 +1,9 @@
 """The terminal's reports of gates: which will run, and how they came out."""
 
+import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from gatewright.features.gating.phrases import (
     describe_counts,
@@ -61,29 +64,48 @@ class GatePlanDocument(Record):
     gates: list[Preflight]
 
 
+class GateReport(NamedTuple):
+    """All that is said of a gate. The terminal and the HTML page only put it in other orders."""
+
+    # What made it go wrong.
+    cause: list[Block]
+    cases: list[Block]
+    # What a reviewer must not miss, whatever the verdict.
+    review: list[Block]
+    figures: list[Block]
+    findings: list[Block]
+
+
+def gate_report(result: GateResult) -> GateReport:
+    """Return the parts of a gate's report."""
+    return GateReport(
+        cause=list(_cause_blocks(result)),
+        cases=list(case_change_blocks(result.cases)),
+        review=list(_review_blocks(result)),
+        figures=list(_figure_blocks(result)),
+        findings=list(_conclusion_blocks(result)),
+    )
+
+
 def gate_blocks(result: GateResult) -> Iterator[Block]:
     """Show a gate's verdict, with the cases, the figures and the findings behind it."""
     yield Heading(f"Gate {result.id}: ", _verdict_span(result.verdict))
     yield Blank()
-    cause = Facts(cause_facts(result))
-    if cause.rows():
-        yield cause
-        yield Blank()
-    yield from case_change_blocks(result.cases)
-    measurement_facts = _measurement_facts(result)
-    if measurement_facts and result.behaviour:
-        yield from node_blocks(result.behaviour)
-    facts = Facts({**_review_facts(result), **measurement_facts})
-    if facts.rows():
-        yield facts
-        yield Blank()
-    yield from _finding_blocks(result, result.blocks)
-    if result.verdict == "inconclusive" and result.blocks:
-        yield Line(_WHY_IT_BLOCKS, indent=2)
-    if result.control_to_report:
-        yield Line(bold("control: "), _shortened(result.control_to_report.message), indent=2)
-    if result.findings or result.owed:
-        yield Blank()
+    for part in gate_report(result):
+        yield from part
+
+
+def describe_change(result: GateResult) -> str | None:
+    """Return the change in a gate's score with its interval, if the gate has tested one."""
+    return _evidence_facts(result).get("change")
+
+
+def unrun_blocks(verdicts: Verdicts) -> Iterator[Block]:
+    """Show the gates that were skipped, and the inspections."""
+    for preflight in verdicts.skipped:
+        yield from _preflight_blocks(preflight, f"skipped, since {preflight.reason}")
+    for inspection in verdicts.inspections:
+        yield from inspection_blocks(inspection)
 
 
 def closing_blocks(verdicts: Verdicts) -> Iterator[Block]:
@@ -91,14 +113,19 @@ def closing_blocks(verdicts: Verdicts) -> Iterator[Block]:
     for result in verdicts.gates:
         if not result.runs:
             yield from gate_blocks(result)
-    for preflight in verdicts.skipped:
-        yield from _preflight_blocks(preflight, f"skipped, since {preflight.reason}")
-    for inspection in verdicts.inspections:
-        yield from inspection_blocks(inspection)
+    yield from unrun_blocks(verdicts)
     rows = [(result.id, str(result.verdict), f"{result.trials:,}") for result in verdicts.gates]
     rows.extend((preflight.id, "skipped", "0") for preflight in verdicts.skipped)
     if len(rows) > 1:
         yield Table(("gate", "verdict", "trials"), rows, indent=0)
+
+
+def report_hint(runs_dir: Path | None) -> Line:
+    """Say how to get the HTML page of the check that has just ended."""
+    words = ["gatewright", "report"]
+    if runs_dir:
+        words += ["--runs-dir", str(runs_dir)]
+    return Line(f"To see the whole check in a browser, run `{shlex.join(words)}`.")
 
 
 def inspection_blocks(inspection: Inspection) -> Iterator[Block]:
@@ -123,6 +150,37 @@ def gate_plan_blocks(preflights: Sequence[Preflight]) -> Iterator[Block]:
     for preflight in preflights:
         if preflight.findings or preflight.owed or _review_facts(preflight):
             yield from _preflight_blocks(preflight, "from the files alone")
+
+
+def _cause_blocks(result: GateResult) -> Iterator[Block]:
+    yield from _paragraph_of(Facts(cause_facts(result)))
+
+
+def _review_blocks(result: GateResult) -> Iterator[Block]:
+    yield from _paragraph_of(Facts(_review_facts(result)))
+
+
+def _figure_blocks(result: GateResult) -> Iterator[Block]:
+    facts = _measurement_facts(result)
+    if facts and result.behaviour:
+        yield from node_blocks(result.behaviour)
+    yield from _paragraph_of(Facts(facts))
+
+
+def _conclusion_blocks(result: GateResult) -> Iterator[Block]:
+    yield from _finding_blocks(result, result.blocks)
+    if result.verdict == "inconclusive" and result.blocks:
+        yield Line(_WHY_IT_BLOCKS, indent=2)
+    if result.control_to_report:
+        yield Line(bold("control: "), _shortened(result.control_to_report.message), indent=2)
+    if result.findings or result.owed:
+        yield Blank()
+
+
+def _paragraph_of(facts: Facts) -> Iterator[Block]:
+    if facts.rows():
+        yield facts
+        yield Blank()
 
 
 def _preflight_blocks(preflight: Preflight, title: str) -> Iterator[Block]:
