@@ -30,7 +30,7 @@ def test_a_failed_gate_shows_its_cause_in_light_and_dark(project, view):
 
     page.locator("tr", has_text="smoking-kettle").locator(".cell").click()
     assert "tool order_lookup" in page.inner_text("#detail ol .marked")
-    page.get_by_label("Cases").select_option("changed")
+    page.get_by_label("Filter cases").select_option("changed")
     assert page.inner_text("#count") == "2 of 7"
     page.get_by_label("Tag").select_option("safety")
     assert page.inner_text("#count") == "1 of 7"

@@ -42,6 +42,16 @@ function appendContent(node, content) {
 }
 
 /**
+ * Replaces what an element holds.
+ * @param {Element} node
+ * @param {...Content} content
+ */
+function refill(node, ...content) {
+  node.replaceChildren();
+  appendContent(node, content);
+}
+
+/**
  * Returns a new HTML element.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag

@@ -1,120 +1,194 @@
-// The list of cases, and the trial that is open.
+// The table of cases by trials. It draws only some of its rows, and is one stop for the Tab key.
 
-/**
- * @typedef {object} CaseResult The result of a case on one side of the comparison.
- * @property {number} passes
- * @property {number} trials
- * @property {number} score
- * @property {number | null} spent The mean of the page's resource.
- *
- * @typedef {object} Case
- * @property {string} id
- * @property {string} [change]
- * @property {string} [input]
- * @property {string[]} [expected]
- * @property {string[]} [tags]
- * @property {CaseResult} [before]
- * @property {CaseResult} [after]
- * @property {Trial[]} [trials]
- * @property {Trial[]} [earlier] Some trials of the side that the run is compared with.
- */
+const ROWS_AT_A_TIME = 200;
+const MOST_CELLS = 100;
 
-const ROWS = 200,
-  CELLS = 100;
-const SIGNS = { passed: "✓", failed: "✕", error: "!", unknown: "?" };
-const passes = (side) => (side ? `${side.passes}/${side.trials}` : "-");
+class CaseList {
+  /** @type {Entry[]} */
+  entries = [];
+  // The index of the first entry that has a row.
+  start = 0;
+  /** @type {HTMLElement | null} The element of the open trial, or its row if it has no trials. */
+  current = null;
 
-const detail = el("section", { id: "detail", "aria-live": "polite" });
-function showTrial(each, number) {
-  const trial = each.trials[number];
-  detail.replaceChildren();
-  fill(detail, {}, [
-    el("h2", {}, `${each.id}, trial ${number + 1}: `, word(trial.status)),
-    trialParts(each, trial),
-  ]);
-}
+  /**
+   * @param {boolean} showsGates
+   * @param {(entry: Entry, trial?: number) => void} onOpen
+   */
+  constructor(showsGates, onOpen) {
+    this.showsGates = showsGates;
+    this.onOpen = onOpen;
+    this.body = el("tbody", {});
+    const titles = ["case", "change", "passes", "trials"].map((title) =>
+      el("th", { scope: "col" }, title),
+    );
+    this.table = el(
+      "table",
+      { role: "grid", "aria-label": "Results" },
+      el("thead", {}, el("tr", {}, titles)),
+      this.body,
+    );
+    this.earlier = el("button", { class: "more", click: () => this.drawEarlier() }, "Show earlier");
+    this.more = el("button", { class: "more", click: () => this.drawMore() }, "Show more");
+    this.node = el("div", { class: "list" }, this.earlier, this.table, this.more);
+  }
 
-function gridRow(each) {
-  const trials = each.trials || [];
-  // Past the limit, those that did not pass come first.
-  const numbers = [...trials.keys()]
-    .sort((a, b) => (trials[a].status === "passed") - (trials[b].status === "passed"))
-    .slice(0, CELLS)
-    .sort((a, b) => a - b);
-  const cells = numbers.map((number) => {
-    const { status } = trials[number];
-    const click = ({ target }) => {
-      document.querySelectorAll(".chosen").forEach((node) => node.classList.remove("chosen"));
-      [target, target.closest("tr")].forEach((node) => node.classList.add("chosen"));
-      showTrial(each, number);
+  /** Returns the index after the last entry that has a row. */
+  get end() {
+    return this.start + this.body.childElementCount;
+  }
+
+  /** @param {Entry[]} entries */
+  show(entries) {
+    this.entries = entries;
+    this.node.hidden = entries.length === 0;
+    this.table.setAttribute("aria-rowcount", String(entries.length + 1));
+    this.drawFrom(0);
+  }
+
+  /** @param {number} start */
+  drawFrom(start) {
+    this.start = start;
+    this.body.replaceChildren();
+    this.drawMore();
+    this.node.scrollTop = 0;
+  }
+
+  drawMore() {
+    this.body.append(...this.rows(this.end, this.end + ROWS_AT_A_TIME));
+    this.offerTheRest();
+  }
+
+  drawEarlier() {
+    const end = this.start;
+    this.start = Math.max(end - ROWS_AT_A_TIME, 0);
+    this.body.prepend(...this.rows(this.start, end));
+    this.offerTheRest();
+  }
+
+  offerTheRest() {
+    this.earlier.hidden = this.start === 0;
+    this.more.hidden = this.end >= this.entries.length;
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   */
+  rows(start, end) {
+    return this.entries.slice(start, end).map((entry, offset) => this.row(entry, start + offset));
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {number} index
+   */
+  row(entry, index) {
+    const { id, before, after } = entry.case;
+    const state = stateWord(entry);
+    const attributes = {
+      tabindex: -1,
+      "aria-rowindex": index + 2,
+      "aria-selected": false,
+      click: () => this.onOpen(entry),
     };
     return el(
-      "button",
-      { class: `cell ${status}`, title: `trial ${number + 1}: ${status}`, click },
-      SIGNS[status],
+      "tr",
+      attributes,
+      el(
+        "th",
+        { scope: "row" },
+        el("bdi", {}, id),
+        this.showsGates && el("div", { class: "dim" }, entry.gate.id),
+      ),
+      el("td", {}, state && word(state)),
+      el("td", {}, before && dim(`${passCount(before)} → `), passCount(after)),
+      el("td", {}, this.cells(entry)),
     );
-  });
-  return row("td", [
-    each.id,
-    each.change && word(each.change),
-    [each.before && `${passes(each.before)} → `, passes(each.after)],
-    [cells, trials.length > CELLS && dim(` and ${trials.length - CELLS} more`)],
-  ]);
+  }
+
+  /**
+   * Returns a button for each trial. Past the limit, the open one and failures are kept.
+   * @param {Entry} entry
+   * @param {number} [open]
+   */
+  cells(entry, open) {
+    const trials = entry.case.trials ?? [];
+    /** @param {number} index */
+    const rank = (index) => (index === open ? -1 : Number(trials[index].status === "passed"));
+    const kept = [...trials.keys()].sort((a, b) => rank(a) - rank(b)).slice(0, MOST_CELLS);
+    const buttons = kept
+      .sort((a, b) => a - b)
+      .map((index) => this.cell(entry, index, trials[index].status));
+    const leftOut = trials.length - kept.length;
+    return el("div", { class: "cells" }, buttons, leftOut > 0 && dim(`and ${leftOut} more`));
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {number} index
+   * @param {string} status
+   */
+  cell(entry, index, status) {
+    const name = `${entry.case.id}, trial ${index + 1}: ${status}`;
+    const attributes = {
+      class: `cell ${status}`,
+      tabindex: -1,
+      "aria-label": name,
+      title: `trial ${index + 1}: ${status}`,
+      "data-trial": index,
+    };
+    const button = el("button", attributes, TRIAL_SIGNS[status]);
+    button.addEventListener("click", (event) => {
+      event.stopPropagation();
+      this.onOpen(entry, index);
+    });
+    return button;
+  }
+
+  /**
+   * Marks a trial as the open one, and scrolls the list, but not the page, to its row.
+   * @param {Entry} entry
+   * @param {number} trial
+   */
+  mark(entry, trial) {
+    this.current?.setAttribute("tabindex", "-1");
+    this.current?.removeAttribute("aria-current");
+    this.body.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
+
+    const openRow = this.drawnRow(this.entries.indexOf(entry));
+    const selector = `button[data-trial="${trial}"]`;
+    if (!openRow.querySelector(selector))
+      openRow.querySelector(".cells")?.replaceWith(this.cells(entry, trial));
+    openRow.setAttribute("aria-selected", "true");
+    this.current = openRow.querySelector(selector) ?? openRow;
+    fill(this.current, { tabindex: 0, "aria-current": true }, null);
+    this.scrollTo(openRow);
+  }
+
+  /**
+   * Returns the row of an entry, which is drawn first if need be.
+   * @param {number} index
+   */
+  drawnRow(index) {
+    if (index === this.end) this.drawMore();
+    else if (index === this.start - 1) this.drawEarlier();
+    else if (index < this.start || index > this.end)
+      this.drawFrom(index - (index % ROWS_AT_A_TIME));
+    return this.body.rows[index - this.start];
+  }
+
+  /** @param {HTMLElement} target */
+  scrollTo(target) {
+    const frame = this.node.getBoundingClientRect();
+    const box = target.getBoundingClientRect();
+    const hiddenAbove = frame.top + (this.table.tHead?.offsetHeight ?? 0) - box.top;
+    if (hiddenAbove > 0) this.node.scrollTop -= hiddenAbove;
+    else if (box.bottom > frame.bottom) this.node.scrollTop += box.bottom - frame.bottom;
+  }
 }
 
-function grid(data) {
-  const has = (status) => (each) => (each.trials || []).some((trial) => trial.status === status);
-  const views = {
-    "all cases": () => true,
-    changed: (each) => each.change,
-    failing: (each) => has("failed")(each) || has("error")(each),
-    errors: has("error"),
-    unknown: has("unknown"),
-  };
-  const options = (names) => names.map((name) => el("option", {}, name));
-  const tags = [...new Set(data.cases.flatMap((each) => each.tags || []))].sort();
-  const search = el("input", {
-    type: "search",
-    placeholder: "Search ids, inputs and outputs",
-    "aria-label": "Search",
-    input: filter,
-  });
-  const view = el("select", { "aria-label": "Cases", change: filter }, options(Object.keys(views)));
-  const tag = el("select", { "aria-label": "Tag", change: filter }, options(["any tag", ...tags]));
-  const body = el("tbody", {}),
-    count = el("span", { class: "dim", id: "count" });
-  const more = el("button", { click: extend }, "Show more");
-  let chosen = [];
-
-  function extend() {
-    body.append(...chosen.slice(body.children.length, body.children.length + ROWS).map(gridRow));
-    more.hidden = body.children.length >= chosen.length;
-  }
-  function filter() {
-    const sought = search.value.toLowerCase();
-    const text = (each) =>
-      (each.text ??= [each.id, each.input, ...(each.trials || []).map((t) => t.output)]
-        .join("\n")
-        .toLowerCase());
-    chosen = data.cases.filter(
-      (each) =>
-        views[view.value](each) &&
-        (!tag.selectedIndex || (each.tags || []).includes(tags[tag.selectedIndex - 1])) &&
-        (!sought || text(each).includes(sought)),
-    );
-    count.textContent = `${chosen.length.toLocaleString("en")} of ${data.cases.length.toLocaleString("en")}`;
-    body.replaceChildren();
-    extend();
-  }
-  filter();
-  return section(
-    "Cases",
-    el("div", { class: "filters" }, search, view, tags.length > 0 && tag, count),
-    el(
-      "div",
-      { class: "scroll" },
-      el("table", {}, el("thead", {}, row("th", ["case", "change", "passes", "trials"])), body),
-      more,
-    ),
-  );
+/** @param {CaseResult | undefined} result */
+function passCount(result) {
+  return result ? `${result.passes}/${result.trials}` : "-";
 }

@@ -3,14 +3,11 @@
 /** @param {PageData} data */
 function showPage(data) {
   document.title = `${data.title}: ${data.verdict || pageSubject(data)}`;
-  const cases = data.gates.flatMap((gate) => gate.cases);
-  fill(document.body, {}, [
-    pageHeader(data),
-    overview(data),
-    cases.length > 0 && el("div", { class: "pair" }, grid({ cases }), detail),
-    gateDetails(data),
-  ]);
-  (document.querySelector(".cell:not(.passed)") || document.querySelector(".cell"))?.click();
+  const entries = caseEntries(data.gates);
+  const explorer = entries.length > 0 ? new Explorer(entries) : null;
+  const main = el("main", {}, overview(data), explorer?.node, gateDetails(data));
+  fill(document.body, {}, [pageHeader(data), main]);
+  explorer?.start();
 }
 
 showPage(JSON.parse(document.getElementById("data")?.textContent ?? ""));

@@ -1,0 +1,126 @@
+// The states that a case and a trial can be in, and the legend that explains them.
+
+/**
+ * @typedef {object} CaseState
+ * @property {string} name
+ * @property {string} [meaning] What the legend says of it.
+ * @property {(entry: Entry) => boolean} [holds] What puts a case in it, apart from its change.
+ */
+
+/** @type {Record<string, string>} */
+const TRIAL_SIGNS = { passed: "✓", failed: "✕", error: "!", unknown: "?" };
+// The page offers and explains these wherever it compares, even if no case is in them.
+const MAIN_STATES = ["regressed", "worse", "flaky", "unknown"];
+const PROVEN_CHANGES = ["regressed", "worse", "improved"];
+
+/** @type {CaseState[]} */
+const CASE_STATES = [
+  {
+    name: "regressed",
+    meaning: "passed before and fails now, beyond chance",
+    holds: brokeWithoutGate,
+  },
+  { name: "worse", meaning: "scores lower than before, which alone need not fail a gate" },
+  {
+    name: "failing",
+    meaning: "has a trial that failed",
+    holds: (entry) => hasTrial(entry, "failed") || hasTrial(entry, "error"),
+  },
+  {
+    name: "flaky",
+    meaning: "passes only sometimes, or moved by no more than chance",
+    holds: isFlaky,
+  },
+  {
+    name: "unknown",
+    meaning: "could not be measured, through no fault of the agent",
+    holds: (entry) => hasTrial(entry, "unknown"),
+  },
+  { name: "errors", holds: (entry) => hasTrial(entry, "error") },
+  { name: "improved", meaning: "scores higher than before" },
+  { name: "edited", meaning: "the case itself was changed, so its results are not compared" },
+  { name: "added" },
+  { name: "removed" },
+  { name: "changed", holds: (entry) => Boolean(entry.case.change) },
+  {
+    name: "passed",
+    holds: ({ case: { after } }) => after !== undefined && after.passes === after.trials,
+  },
+];
+
+/**
+ * @param {Entry} entry
+ * @param {CaseState} state
+ */
+function isInState(entry, state) {
+  return entry.case.change === state.name || Boolean(state.holds?.(entry));
+}
+
+/**
+ * @param {Entry} entry
+ * @param {string} status
+ */
+function hasTrial(entry, status) {
+  return Boolean(entry.case.trials?.some((trial) => trial.status === status));
+}
+
+/** @param {Entry} entry */
+function isFlaky({ case: { after, change } }) {
+  if (!after || PROVEN_CHANGES.includes(change ?? "")) return false;
+  return after.passes > 0 && after.passes < after.trials;
+}
+
+/**
+ * Only a gate calls a case regressed. A comparison of two runs calls the same case worse.
+ * @param {Entry} entry
+ */
+function brokeWithoutGate({ gate, case: { before, after, change } }) {
+  if (gate.title !== "Comparison" || change !== "worse" || !before || !after) return false;
+  return after.passes / after.trials < before.passes / before.trials;
+}
+
+/**
+ * Returns the word that stands beside a case, if any.
+ * @param {Entry} entry
+ */
+function stateWord(entry) {
+  if (entry.case.change) return entry.case.change;
+  return isFlaky(entry) ? "flaky" : null;
+}
+
+/**
+ * Returns the states that are worth offering, each with the number of its cases.
+ * @param {Entry[]} entries
+ * @returns {Map<string, number>}
+ */
+function countStates(entries) {
+  const isCompared = entries.some((entry) => entry.case.before);
+  const counts = new Map();
+  for (const state of CASE_STATES) {
+    const count = entries.filter((entry) => isInState(entry, state)).length;
+    if (count > 0 || (isCompared && MAIN_STATES.includes(state.name)))
+      counts.set(state.name, count);
+  }
+  return counts;
+}
+
+/** @param {Map<string, number>} stateCounts */
+function legend(stateCounts) {
+  const signs = Object.entries(TRIAL_SIGNS).map(([status, sign]) =>
+    el("span", {}, el("span", { class: `sign ${status}` }, sign), ` ${status}`),
+  );
+  const meanings = CASE_STATES.filter((state) => state.meaning && stateCounts.has(state.name)).map(
+    (state) => [el("dt", {}, word(state.name)), el("dd", {}, state.meaning)],
+  );
+  return el(
+    "div",
+    { class: "legend", role: "group", "aria-label": "Legend" },
+    el("p", { class: "signs" }, signs),
+    meanings.length > 0 && el("dl", {}, meanings),
+    el(
+      "p",
+      { class: "keys" },
+      "In the list, ↑ and ↓ move between cases, and ← and → between trials.",
+    ),
+  );
+}
