@@ -7,6 +7,7 @@ import pytest
 
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.runtime.gateway.attempt import Attempt
+from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.running.session import run_once
 from gatewright.runtime.running.settings import RunSettings
 
@@ -41,4 +42,19 @@ def test_few_attempts_outlive_their_trials(
     outcome = run_once(plan, plan.target(target), suite, trials, RunSettings(record=record))
 
     assert outcome.run.summary.passes == len(CASES)
-    assert sum(type(value) is Attempt for value in gc.get_objects()) < len(CASES) / 2
+    assert _count(Attempt) < len(CASES) / 2
+
+
+@pytest.mark.parametrize("record", [False, True], ids=["live", "recording"])
+def test_a_closed_session_frees_the_figures_of_its_trials(project, server, no_collections, record):
+    project.define(CASES[:2], agent=server.agent())
+    plan = load_plan(project.root)
+    tallies = _count(Tally)
+
+    run_once(plan, plan.target("bot"), plan.eval("suite"), {"c0": 1}, RunSettings(record=record))
+
+    assert _count(Tally) == tallies
+
+
+def _count(kind):
+    return sum(type(value) is kind for value in gc.get_objects())

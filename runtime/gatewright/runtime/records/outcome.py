@@ -1,13 +1,14 @@
 """A finished run, with what a report shows beside its figures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.examples import ExampleTrial
 from gatewright.runtime.records.folding import fold_trials
+from gatewright.runtime.records.replay_totals import ReplayTotals
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.tally import Tally
@@ -57,6 +58,8 @@ class Outcome:
     own_cases: dict[str, CaseResult] | None = None
     # How the tear-down failed, for each trial after which it did.
     teardown_faults: Sequence[str] = ()
+    # What its trials replayed and ran live, if it is of an incremental check.
+    replay_totals: ReplayTotals = field(default_factory=ReplayTotals)
 
     @property
     def own_run(self) -> Run:

@@ -1,6 +1,6 @@
 """What a run as a whole shows of its agent's steps, and what follows from that for its checks."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from gatewright.compiler.plan import Case, Target
@@ -17,19 +17,16 @@ from gatewright.spec.triggers import SKILL_TRIGGER
 
 
 class Observer:
-    """Passes scored trials on, once it is known whether their checks could see anything.
+    """Holds scored trials until it is known whether their checks could see anything.
 
     Many agents report their calls only in the trials in which they make some. One trial that shows
     them therefore speaks for the whole run, and a trial that needs it waits until then. It does
     not speak for a part that is known to have gone unseen, which `BlindSpots` keeps track of.
     """
 
-    def __init__(
-        self, target: Target, cases: Mapping[str, Case], keep: Callable[[Trial], None]
-    ) -> None:
+    def __init__(self, target: Target, cases: Mapping[str, Case]) -> None:
         self._target = target
         self._cases = cases
-        self._keep = keep
         self._waiting: list[Trial] = []
         scorers = {check.scorer for case in cases.values() for check in case.checks}
         # Whether any check needs more than an answer.
@@ -59,17 +56,27 @@ class Observer:
         self._shown |= other._shown
         self._used_skills |= other._used_skills
 
-    def add(self, trial: Trial) -> None:
-        """Take a scored trial."""
-        if _tells_of_its_work(trial):
-            self._note_what_it_shows(trial)
-        self._keep_or_hold(trial)
+    def add(self, trial: Trial) -> list[Trial]:
+        """Take a scored trial. Return those that need not wait, or no longer do."""
+        trials = [trial]
+        if _tells_of_its_work(trial) and self._learn_from_trial(trial):
+            trials = [*self._take_waiting(), trial]
+        if not self.may_hold_trials:
+            return trials
+        settled = []
+        for each in trials:
+            if self._unseen(each):
+                self._waiting.append(each)
+            else:
+                settled.append(each)
+        return settled
 
-    def release(self) -> None:
-        """Pass on the trials that still wait, with the checks that saw nothing as unknown."""
-        for trial in self._take_waiting():
+    def release(self) -> list[Trial]:
+        """Return the trials that still wait, with the checks that saw nothing as unknown."""
+        waiting = self._take_waiting()
+        for trial in waiting:
             _mark_unseen(trial, self._unseen(trial))
-            self._keep(trial)
+        return waiting
 
     def require_known_names(self) -> None:
         """Raise BadInput if a check misspells a tool or a hand-off that the run came across."""
@@ -84,18 +91,18 @@ class Observer:
         check_step_names(self._target, self._cases.values(), known, problems)
         problems.finish()
 
-    def _note_what_it_shows(self, trial: Trial) -> None:
+    def _learn_from_trial(self, trial: Trial) -> bool:
+        """Note what a trial shows, and return whether any of that is new."""
         self._note_names(trial)
         shown = shown_by(trial)
         shows_new_part = self._blind_spots.learn_from(trial)
         if trial.blind_spots or trial.visits:
             self._note_blindness(trial)
         skills = skills_of(trial.answer) if trial.answer else []
-        if shows_new_part or not (shown <= self._shown and self._used_skills.issuperset(skills)):
-            self._shown |= shown
-            self._used_skills.update(skills)
-            for earlier in self._take_waiting():
-                self._keep_or_hold(earlier)
+        is_known = shown <= self._shown and self._used_skills.issuperset(skills)
+        self._shown |= shown
+        self._used_skills.update(skills)
+        return shows_new_part or not is_known
 
     def _note_blindness(self, trial: Trial) -> None:
         why_blind = self._blind_spots.why_blind(trial)
@@ -106,12 +113,6 @@ class Observer:
         waiting = self._waiting
         self._waiting = []
         return waiting
-
-    def _keep_or_hold(self, trial: Trial) -> None:
-        if self.may_hold_trials and self._unseen(trial):
-            self._waiting.append(trial)
-        else:
-            self._keep(trial)
 
     def _note_names(self, trial: Trial) -> None:
         self._offered.update(trial.offered_tools or ())

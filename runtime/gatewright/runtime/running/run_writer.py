@@ -17,6 +17,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.hidden_trials import without_secrets
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.repeated_texts import TextPacker
+from gatewright.runtime.records.replay_totals import ReplayTotals
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, RunFolder, Spent
 from gatewright.runtime.records.skill_figures import skill_figures
@@ -48,11 +49,12 @@ class RunWriter:
         self._settings = settings
         self._redactor = Redactor(setup)
         self._packer = TextPacker()
-        self._observer = Observer(setup.target, self.tally.cases, self._store)
+        self._observer = Observer(setup.target, self.tally.cases)
         self._folder: RunFolder | None = None
         self._files: FileTracker | None = None
         self._bypassed: set[str] = set()
         self._teardown_faults: list[str] = []
+        self._replay_totals = ReplayTotals()
         self._trials_asked = 0
         self._trials_stored = 0
         self._has_read_file_logs = False
@@ -110,7 +112,8 @@ class RunWriter:
             yield
         finally:
             looking.cancel()
-            self._observer.release()
+            for trial in self._observer.release():
+                self._store(trial)
 
     def follow(self, leader: "RunWriter") -> None:
         """Make this the writer of a run that goes on beside the leader's."""
@@ -123,8 +126,9 @@ class RunWriter:
         if self.run.shard:
             # A shard is only a part of a run. What its checks could see is settled at the merge.
             self._store(trial)
-        else:
-            self._observer.add(trial)
+            return
+        for settled in self._observer.add(trial):
+            self._store(settled)
 
     def add_bare(self, trials: Sequence[Trial]) -> None:
         """Take scored trials that `bare_trial` made. Most often they can be written together."""
@@ -208,6 +212,7 @@ class RunWriter:
             hide=self._redactor.text,
             own_cases=results_after(self.tally, run),
             teardown_faults=self._teardown_faults,
+            replay_totals=self._replay_totals,
         )
 
     async def _keep_looking(self) -> None:
@@ -239,6 +244,8 @@ class RunWriter:
         self.tally.add(trial)
         if trial.end_state and trial.end_state.teardown_fault:
             self._teardown_faults.append(trial.end_state.teardown_fault)
+        if trial.replay:
+            self._replay_totals.add(trial)
         if trial.traffic:
             self._bypassed.update(trial.traffic.bypassed)
         if trial.answer and trial.is_from_0_1 and not self.run.is_from_0_1:
