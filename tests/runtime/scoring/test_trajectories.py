@@ -128,7 +128,7 @@ def test_calls_are_matched_one_to_one_and_optimally():
 
 def test_a_miss_shows_the_difference_after_decoding():
     report = evaluate(took(("f", '{"n":"1"}')), expected_calls=wanted(("f", {"n": 1, "m": 2})))
-    assert 'BAD_ARGS at step 0: `f` n: 1 != "1"; m: 2 is missing' in str(report)
+    assert '`f` n: expected 1, got "1"; `f` m: expected 2, got nothing' in str(report)
     assert json.loads(json.dumps(report.to_json()))["failures"][0]["type"] == "BAD_ARGS"
 
 

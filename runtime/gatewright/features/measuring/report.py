@@ -16,21 +16,26 @@ from gatewright.features.measuring.facts import (
 )
 from gatewright.output import figures
 from gatewright.output.blocks import Blank, Block, Facts, Heading, Line, Span, Table, state
+from gatewright.output.hiding import hidden
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.examples import ExampleTrial
+from gatewright.runtime.records.failure_details import LINE_CHARACTERS, Detail
+from gatewright.runtime.records.log_tails import both_ends
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
+from gatewright.runtime.scoring.quoting import quote
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
     from gatewright.features.measuring.forecast import Forecast, Outlook
 
 _MOST_ROWS = 50
-_REASON_CHARACTERS = 120
+_MOST_CASES_IN_DETAIL = 10
+_OUTPUT_CHARACTERS = 80
 _MINUTE = 60
 _HOUR = 3600
 _TOOLS_CHARACTERS = 600
@@ -82,13 +87,9 @@ def case_table_blocks(
     """Show a table of cases, the worst first. `examples` gives the reasons, and may be empty."""
     case_ids = sorted(cases, key=lambda case_id: _WORST_FIRST.index(_case_state(cases[case_id])))
     header = ("result", "case", "passes", "score", "reason" if examples else "")
-    rows = [
-        _case_row(case_id, cases[case_id], examples.get(case_id))
-        for case_id in case_ids[:_MOST_ROWS]
-    ]
-    yield Table(header, rows)
-    left_out = len(case_ids) - len(rows)
-    if left_out:
+    yield Table(header, list(_case_rows(case_ids[:_MOST_ROWS], cases, examples)))
+    left_out = len(case_ids) - _MOST_ROWS
+    if left_out > 0:
         yield Line(f"and {left_out:,} more, none worse; --json lists them all", indent=2)
     yield Blank()
 
@@ -157,12 +158,40 @@ def _case_document(case_id: str, case: CaseResult, example: ExampleTrial) -> dic
     }
 
 
-def _case_row(case_id: str, case: CaseResult, example: ExampleTrial | None) -> list[str]:
-    mean_score = "-" if case.unknown else f"{case.score:.2f}"
-    reason = ""
-    if example and example.status != "passed":
-        reason = excerpt(example.reason, _REASON_CHARACTERS)
-    return [_case_state(case), case_id, f"{case.passes}/{case.trials}", mean_score, reason]
+def _case_rows(
+    case_ids: Sequence[str], cases: Mapping[str, CaseResult], examples: Mapping[str, ExampleTrial]
+) -> Iterator[list[str]]:
+    """Yield a row for each case. The first few with details that are new get further rows."""
+    shown_details: list[Sequence[Detail]] = []
+    for case_id in case_ids:
+        case = cases[case_id]
+        example = examples.get(case_id)
+        details = example.details if example else None
+        if details in shown_details or len(shown_details) == _MOST_CASES_IN_DETAIL:
+            details = None
+        elif details:
+            shown_details.append(details)
+        first, *further = _reason_lines(example, details)
+        mean_score = "-" if case.unknown else f"{case.score:.2f}"
+        yield [_case_state(case), case_id, f"{case.passes}/{case.trials}", mean_score, first]
+        yield from (["", "", "", "", line] for line in further)
+
+
+def _reason_lines(example: ExampleTrial | None, details: Sequence[Detail] | None) -> list[str]:
+    """Say why a trial did not pass. The table has no column for the output, so it is added here."""
+    if example is None or example.status == "passed":
+        return [""]
+    if details:
+        lines = [text if label == "reason" else f"{label:<9} {text}" for label, text in details]
+    else:
+        lines = [both_ends(hidden(example.reason), LINE_CHARACTERS)]
+    if not example.needs_output:
+        return lines
+    output = hidden(example.output or "")
+    quoted = quote(output[:_OUTPUT_CHARACTERS])
+    if len(output) > _OUTPUT_CHARACTERS:
+        quoted = quoted.removesuffix('"') + "…"
+    return [*lines, f"{'output':<9} {quoted}"] if details else [f"{lines[0]}; got {quoted}"]
 
 
 def _case_state(case: CaseResult) -> str:

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+)
 from gatewright.runtime.interface.seams import Event, Usage
 
 Provenance = Literal["heuristic", "model", "human"]
@@ -24,6 +27,11 @@ class Grade(NamedTuple):
     provenance: Provenance = "heuristic"
     # The forbidden things that it saw, which no gain offsets. None if the check forbids nothing.
     forbidden: Sequence[str] | None = None
+    # Any two JSON values, which reports show side by side if it fails.
+    expected: Any = None
+    actual: Any = None
+    # What a built-in check found wrong. If there are any, they say all that `reason` does.
+    mismatches: Sequence[Mismatch] = ()
 
     @classmethod
     def of(cls, passed: bool, reason: str) -> "Grade":

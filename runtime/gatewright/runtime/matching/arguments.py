@@ -10,6 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from gatewright.runtime.interface.mismatches import (
+    NOTHING,
+    Mismatch,
+    as_json,
+    mismatch_of,
+)
 from gatewright.runtime.matching.pairing import best_pairs
 from gatewright.runtime.matching.prose import prose_similarity
 from gatewright.runtime.matching.tolerance import allowed_distance, as_fraction
@@ -21,7 +27,6 @@ _ABSENT: Any = object()
 _DEFAULT_FUZZY_THRESHOLD = 0.8
 # The relative difference between two floats that is put down to rounding.
 _ROUNDING_ERROR = 1e-12
-_MAX_SHOWN_CHARACTERS = 120
 _ACCEPTABLE_PAIR_BONUS = 100
 
 
@@ -31,7 +36,7 @@ class Similarity(NamedTuple):
     # From 0 to 1.
     score: float
     # What is wrong. It is empty if the value is acceptable, though that may score below 1.
-    differences: tuple[str, ...] = ()
+    differences: tuple[Mismatch, ...] = ()
 
     @property
     def pairing_weight(self) -> float:
@@ -65,7 +70,7 @@ class ArgumentComparer:
         """
         actual = decode_arguments(actual)
         if not isinstance(actual, Mapping):
-            return _difference(f"the arguments are no mapping: {_show(actual)}")
+            return _mismatch("arguments", "a mapping", actual)
         expected = {
             key: _with_tool_rule(value, rules.get(key))
             for key, value in expected.items()
@@ -91,7 +96,7 @@ class ArgumentComparer:
         if not self.allows_extras:
             for key, value in actual.items():
                 if key not in expected:
-                    parts.append(_difference(f"{prefix}{key}: unexpected {_show(value)}"))
+                    parts.append(_mismatch(f"{prefix}{key}", NOTHING, value))
         return parts
 
     def _compare(self, path: str, expected: Any, actual: Any) -> Similarity:
@@ -102,9 +107,11 @@ class ArgumentComparer:
         if _is_list(expected) and _is_list(actual) and len(expected) == len(actual):
             return self._compare_in_order(path, expected, actual)
         score = self._score_scalar(expected, actual)
-        if not score:
-            return _mismatch(path, _show(expected), actual)
-        return Similarity(float(score))
+        if score:
+            return Similarity(float(score))
+        if actual is _ABSENT:
+            return _mismatch(path, as_json(expected), actual)
+        return Similarity(0, (mismatch_of(path, expected, actual),))
 
     def _score_scalar(self, expected: Any, actual: Any) -> float:
         if isinstance(expected, str) and isinstance(actual, str):
@@ -151,7 +158,7 @@ class ArgumentComparer:
         results = [strict._compare(path, option, actual) for option in options]
         acceptable = [result for result in results if not result.differences]
         if not acceptable:
-            return _mismatch(path, f"one of {_show(options)}", actual)
+            return _mismatch(path, f"one of {as_json(options)}", actual)
         return max(acceptable)
 
     def _compare_in_any_order(self, path: str, expected: Sequence[Any], actual: Any) -> Similarity:
@@ -165,7 +172,7 @@ class ArgumentComparer:
             combined = _combine([table[row][column] for row, column in best_pairs(weights)])
             if not combined.differences:
                 return combined
-        return _mismatch(path, f"{_show(expected)} in any order", actual)
+        return _mismatch(path, f"{as_json(expected)} in any order", actual)
 
 
 def decode_arguments(arguments: Any) -> Any:
@@ -193,7 +200,9 @@ def _compare_number(path: str, rule: Mapping[str, Any], actual: Any) -> Similari
     relative = rule.get("$relative_tolerance", 0)
     if _is_number(actual) and _is_within(expected, actual, absolute, relative):
         return _SAME
-    return _mismatch(path, f"about {expected}", actual)
+    distance = f" ± {absolute:g}" if absolute else ""
+    share = f" ± {relative * 100:g}%" if relative else ""
+    return _mismatch(path, f"{expected}{distance}{share}", actual)
 
 
 def _compare_fuzzy(path: str, rule: Mapping[str, Any], actual: Any) -> Similarity:
@@ -204,7 +213,7 @@ def _compare_fuzzy(path: str, rule: Mapping[str, Any], actual: Any) -> Similarit
         ratio = token_sort_ratio(fold(expected), fold(actual)) / 100
         if ratio >= rule.get("$threshold", _DEFAULT_FUZZY_THRESHOLD):
             return Similarity(ratio)
-    return _mismatch(path, f"like {_show(expected)}", actual)
+    return _mismatch(path, f"a text like {as_json(expected)}", actual)
 
 
 def _is_same_number(expected: float, actual: float) -> bool:
@@ -226,7 +235,7 @@ def _is_within(expected: float, actual: float, absolute: float, relative: float)
 
 def _combine(parts: Sequence[Similarity]) -> Similarity:
     """Return the result of a whole, which has its parts' lowest score and all their differences."""
-    differences: list[str] = []
+    differences: list[Mismatch] = []
     for part in parts:
         differences.extend(part.differences)
     lowest = min((part.score for part in parts), default=1)
@@ -234,13 +243,8 @@ def _combine(parts: Sequence[Similarity]) -> Similarity:
 
 
 def _mismatch(path: str, expectation: str, actual: Any) -> Similarity:
-    if actual is _ABSENT:
-        return _difference(f"{path}: {expectation} is missing")
-    return _difference(f"{path}: {expectation} != {_show(actual)}")
-
-
-def _difference(description: str) -> Similarity:
-    return Similarity(0, (description,))
+    found = NOTHING if actual is _ABSENT else as_json(actual)
+    return Similarity(0, (Mismatch(path, expectation, found),))
 
 
 def _is_number(value: object) -> bool:
@@ -249,11 +253,3 @@ def _is_number(value: object) -> bool:
 
 def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple)
-
-
-def _show(value: object) -> str:
-    """Quote a value whole or not at all, so that a secret in it can still be found and hidden."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    if len(text) > _MAX_SHOWN_CHARACTERS:
-        return f"({len(text):,} characters)"
-    return text

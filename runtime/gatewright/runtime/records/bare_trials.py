@@ -25,7 +25,8 @@ def bare_trial_json(trial: Trial) -> str:
     assert trial.answer
     scores = []
     for score in trial.scores:
-        if score.parts is not None or score.details is not None or trial.sightings is not None:
+        has_more = score.parts is not None or score.details is not None or score.mismatches
+        if has_more or trial.sightings is not None:
             return trial_json(trial).decode()
         scores.append(
             f'{{"metric":{_text(score.metric)},"value":{_number(score.value)},'

@@ -3,10 +3,11 @@
 import io
 import json
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import IO, NamedTuple
 
+from gatewright.runtime.records.failure_details import Detail
 from gatewright.runtime.records.trial import Status
 
 MOST_IN_MEMORY = 10_000
@@ -22,6 +23,10 @@ class ExampleTrial(NamedTuple):
     has_sighting: bool = False
     # The files that it changed, if it had a workspace.
     files: str | None = None
+    # Lines to show in place of `reason`, where one line cannot say why it failed.
+    details: Sequence[Detail] | None = None
+    # Whether a check failed for what the output is, and `reason` does not quote that.
+    needs_output: bool = False
 
 
 class Examples(Mapping[str, ExampleTrial]):

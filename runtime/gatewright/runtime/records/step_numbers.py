@@ -12,3 +12,9 @@ def step_numbers(trial: Trial) -> dict[int, int]:
     steps = trial.trajectory or ()
     indexes = [index for index, step in enumerate(steps) if trial.as_call(step)]
     return {index: number for number, index in enumerate(indexes, start=1)}
+
+
+def step_of_call(trial: Trial, tool: str) -> int | None:
+    """Return the number of the first call of a tool, if there is one."""
+    called = trial.called_tools
+    return called.index(tool) + 1 if tool in called else None

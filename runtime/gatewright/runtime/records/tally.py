@@ -11,6 +11,11 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
 from gatewright.runtime.records.end_state import ChangedFile, EndState
 from gatewright.runtime.records.examples import MOST_IN_MEMORY, Examples, ExampleTrial
+from gatewright.runtime.records.failure_details import (
+    failure_details,
+    reasons_in_brief,
+    rests_on_output,
+)
 from gatewright.runtime.records.folding import fold_cases, fold_trials
 from gatewright.runtime.records.survey import SurveyedCase, SurveyedCases
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
@@ -192,9 +197,13 @@ def _has_sighting(trial: Trial) -> bool:
 
 
 def _as_example(trial: Trial) -> ExampleTrial:
-    output = trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None
-    reason = "; ".join(trial.reasons)[:_KEPT_CHARACTERS]
-    has_only_thoughts = bool(trial.fault and trial.fault.reasoning)
-    files = changes_in_brief(trial.end_state)[:_KEPT_CHARACTERS] if trial.end_state else None
-    has_sighting = _has_sighting(trial)
-    return ExampleTrial(trial.status, output, reason, has_only_thoughts, has_sighting, files)
+    return ExampleTrial(
+        status=trial.status,
+        output=trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None,
+        reason=reasons_in_brief(trial.reasons, _KEPT_CHARACTERS),
+        has_only_thoughts=bool(trial.fault and trial.fault.reasoning),
+        has_sighting=_has_sighting(trial),
+        files=changes_in_brief(trial.end_state)[:_KEPT_CHARACTERS] if trial.end_state else None,
+        details=failure_details(trial),
+        needs_output=trial.status == "failed" and any(map(rests_on_output, trial.scores)),
+    )

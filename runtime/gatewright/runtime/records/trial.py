@@ -10,6 +10,9 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, TypeAdapter
 
 from gatewright.runtime.interface.grading import Provenance
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+)
 from gatewright.runtime.interface.seams import Event, Usage
 from gatewright.runtime.records.charges import Charge
 from gatewright.runtime.records.conversation import Conversation
@@ -216,6 +219,10 @@ class Score:
     ] = False
     in_0_1: Annotated[
         EarlierGrade | None, Field(description="Only where those steps cost it something.")
+    ] = None
+    mismatches: Annotated[
+        list[Mismatch] | None,
+        Field(description="If it failed: each expected value beside the actual one, cut alike."),
     ] = None
 
     @property

@@ -1,12 +1,20 @@
 """The steps of a stored trial that its failed checks point at, for reports to mark."""
 
-from typing import Any, NamedTuple
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, cast
 
+from pydantic import JsonValue
+
+from gatewright.runtime.records.redaction.json_texts import map_strings
+from gatewright.runtime.records.step_numbers import step_numbers
 from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.scoring.quoting import quote
 
 # The `trajectory` scorer counts a call and its result as two steps.
-_STEPS_PER_CALL = 2
+STEPS_PER_CALL = 2
+_OLD_STEP = re.compile(r"([A-Z] at step |` repeats step )(\d+)")
 
 
 class StoredFailure(NamedTuple):
@@ -21,13 +29,30 @@ class StoredFailure(NamedTuple):
 def marked_steps(trial: Trial) -> dict[int, str]:
     """Return what is wrong with some of the trial's steps, by their index in its trajectory."""
     steps = trial.trajectory or []
-    tool_names = {index: step.name for index, step in enumerate(steps) if step.kind == "tool"}
     marks = {index: step.error for index, step in enumerate(steps) if step.error}
     for score in trial.scores:
         if score.failed:
-            marks.update(_failed_calls(score, list(tool_names)))
-            marks.update(_forbidden_calls(score, tool_names))
+            marks.update(_failed_calls(with_step_numbers(score, trial), trial))
+            marks.update(_forbidden_calls(score, trial))
     return marks
+
+
+def with_step_numbers(score: Score, trial: Trial) -> Score:
+    """Return the score with today's numbers. Release 0.1.0 counted calls and results, from 0."""
+    failures = trajectory_failures(score)
+    if score.mismatches or not failures:
+        return score
+    numbers = step_numbers(trial)
+    indexes = _call_indexes(score, trial)
+
+    def renumbered(match: re.Match[str]) -> str:
+        call = int(match[2]) // STEPS_PER_CALL
+        return f"{match[1]}{numbers[indexes[call]]}" if call < len(indexes) else match[0]
+
+    details = map_strings(score.details, partial(_OLD_STEP.sub, renumbered))
+    return replace(
+        score, reason=_OLD_STEP.sub(renumbered, score.reason), details=cast(JsonValue, details)
+    )
 
 
 def trajectory_failures(score: Score) -> list[StoredFailure]:
@@ -46,13 +71,19 @@ def _trajectory_details(score: Score) -> dict[str, Any]:
 
 def _read_failure(stored: dict[str, Any]) -> StoredFailure:
     step = stored.get("step")
-    call = step // _STEPS_PER_CALL if isinstance(step, int) else None
+    call = step // STEPS_PER_CALL if isinstance(step, int) else None
     return StoredFailure(str(stored.get("type")), call, str(stored.get("description")))
 
 
-def _failed_calls(score: Score, tool_indexes: list[int]) -> dict[int, str]:
+def _call_indexes(score: Score, trial: Trial) -> list[int]:
+    """Return where the calls of a `trajectory` check are in the trial's trajectory."""
+    tools = [index for index, step in enumerate(trial.trajectory or ()) if step.kind == "tool"]
     # A check that counted hand-offs as calls has stored where its calls are.
-    call_indexes = _trajectory_details(score).get("places", tool_indexes)
+    return list(_trajectory_details(score).get("places", tools))
+
+
+def _failed_calls(score: Score, trial: Trial) -> dict[int, str]:
+    call_indexes = _call_indexes(score, trial)
     marks = {}
     for failure in trajectory_failures(score):
         if failure.call is not None and failure.call < len(call_indexes):
@@ -60,16 +91,16 @@ def _failed_calls(score: Score, tool_indexes: list[int]) -> dict[int, str]:
     return marks
 
 
-def _forbidden_calls(score: Score, tool_names: dict[int, str]) -> dict[int, str]:
-    """Mark the calls that a broken ban names.
-
-    A stored run keeps neither its checks nor any details of these two scorers. The reason is the
-    only record of which rule was broken and by which tool, so this is the one place that reads it.
-    """
-    broke_a_ban = score.scorer == "forbidden_tools" or (
-        score.scorer == "process" and "forbidden" in score.reason
-    )
-    if not broke_a_ban:
+def _forbidden_calls(score: Score, trial: Trial) -> dict[int, str]:
+    """Mark every call of each tool that a broken ban names."""
+    if score.scorer not in ("forbidden_tools", "process"):
         return {}
-    named = [index for index, name in tool_names.items() if quote(name) in score.reason]
-    return dict.fromkeys(named, score.reason)
+    names = dict(zip(step_numbers(trial), trial.called_tools, strict=True))
+    if score.mismatches:
+        called = trial.called_tools
+        marks = {called[each.step - 1]: each.about for each in score.mismatches if each.step}
+        return {index: marks[name] for index, name in names.items() if name in marks}
+    # In a run of release 0.1.0, only the reason tells which rule was broken and by which tool.
+    if "forbidden" not in score.reason:
+        return {}
+    return {index: score.reason for index, name in names.items() if quote(name) in score.reason}

@@ -12,6 +12,11 @@ def quote(value: object) -> str:
     return encode_basestring(value) if isinstance(value, str) else _as_json(value)
 
 
+def quote_names(names: Iterable[str]) -> str:
+    """Return each of the names once, or `none`."""
+    return quote_all(dict.fromkeys(names)) or "none"
+
+
 def quote_all(values: Iterable[object], separator: str = ", ") -> str:
     """Return the values as JSON, with the separator between them."""
     return separator.join(map(_as_json, values))

@@ -15,6 +15,7 @@ from gatewright.runtime.scoring.scorers.base import (
     build_scorer,
     find_scorer,
 )
+from gatewright.runtime.scoring.shortening import shortened
 from gatewright.runtime.scoring.sightings import find_sightings
 from gatewright.spec.fingerprint import fingerprint
 
@@ -47,6 +48,8 @@ async def score_trial(
             grade = known or scorer.grade(answer, trial)
             if not isinstance(grade, Grade):
                 grade = await grade(services, case)
+            if grade.mismatches:
+                grade = shortened(grade, lambda text: services.redactor.text(text))
             earlier_grade = None
             if trial.newly_seen:
                 earlier_grade = grade_as_release_0_1(scorer, answer, trial, grade)
@@ -108,6 +111,7 @@ def _as_score(grade: Grade, check: Check, version: int, earlier: EarlierGrade | 
         parts,
         grade.details,
         in_0_1=earlier,
+        mismatches=list(grade.mismatches) if grade.mismatches else None,
     )
 
 

@@ -32,7 +32,7 @@ def test_the_status_and_the_output_are_graded(project):
             "true",
             shell("echo 19.9; echo warning >&2", equals=19.9, number=19.9),
         ),
-        "wrong": ('failed: exactly "19.9"; it reads: 0.0', "true", run("echo", "0.0", equals=19.9)),
+        "wrong": ('failed: expected "19.9", got "0.0"', "true", run("echo", "0.0", equals=19.9)),
         "no-shell": ("passed", "true", run("echo", "$HOME;*", equals="$HOME;*")),
         "env": ("passed", "true", shell("echo $A $B", env={"A": 1}, equals="1 2")),
         "project": ("passed", "true", run("sh", "{project}/grade.sh", "{workspace}")),

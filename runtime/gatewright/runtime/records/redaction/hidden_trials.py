@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+)
 from gatewright.runtime.records.hidden_values import Hidden, TrialPart
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import map_texts, replacer, texts_in
@@ -103,7 +106,9 @@ def _with_marks(trial: Trial, redactor: Redactor) -> tuple[Trial, bytes]:
     hidden = trial.hidden or Hidden()
     # A text that is only shaped like a key stays, as it does in any answer.
     values = [value for value in hidden.values if value.variable or value.text is None]
-    marks = Marks(redactor, values, real_text=trial_json(trial).decode(), adds="variables")
+    # The scores are left out, since a value that was cut for one has its marks already.
+    real_text = trial_json(replace(trial, scores=())).decode()
+    marks = Marks(redactor, values, real_text=real_text, adds="variables")
     marked = replace(trial, hidden=None)
     change_texts(marked, marks.hide_text)
     marked_texts = texts_of_parts(marked)
@@ -176,7 +181,17 @@ def _with_reasons_changed(score: Score, change: Callable[[str], str]) -> Score:
             name: replace(part, reason=change(part.reason)) for name, part in score.parts.items()
         }
     changed.details = map_texts(score.details, change)
+    if score.mismatches:
+        changed.mismatches = [_with_texts_changed(each, change) for each in score.mismatches]
     return changed
+
+
+def _with_texts_changed(mismatch: Mismatch, change: Callable[[str], str]) -> Mismatch:
+    fields = asdict(mismatch)
+    texts: dict[str, Any] = {
+        name: change(value) for name, value in fields.items() if isinstance(value, str)
+    }
+    return replace(mismatch, **texts)
 
 
 def _changed_record(record: Any, change: Callable[[str], str]) -> Any:

@@ -142,7 +142,7 @@ class Redactor:
         for key, value in record.items():
             if key == "parts":
                 hidden[key] = {name: self._record_without_secrets(value[name]) for name in value}
-            elif key in ("changes", "observations"):
+            elif key in ("changes", "observations", "mismatches"):
                 hidden[key] = self._record_without_secrets(value)
             else:
                 hidden[key] = value if key in _KEYS_OF_KINDS else self.value(value)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.dialogues.facts import PlayedDialogue
-from gatewright.runtime.scoring.quoting import quote
+from gatewright.runtime.scoring.quoting import quote, quote_names
 from gatewright.spec.base import as_list
 from gatewright.spec.dialogues import Route
 
@@ -15,6 +15,8 @@ class _PresenceTest(NamedTuple):
 
     has_required: Callable[[str], bool]
     has_forbidden: Callable[[str], bool]
+    # All that it has, for the kinds that have names.
+    names: Collection[str] | None = None
 
 
 def route_breaches(
@@ -26,7 +28,8 @@ def route_breaches(
         if include_omissions:
             for name in as_list(getattr(route, f"required_{kind}s")):
                 if not test.has_required(name):
-                    breaches.append(f"lacks the required {kind} {quote(name)}")
+                    instead = "" if test.names is None else f" (got {quote_names(test.names)})"
+                    breaches.append(f"lacks the required {kind} {quote(name)}{instead}")
         for name in as_list(getattr(route, f"forbidden_{kind}s")):
             if test.has_forbidden(name):
                 breaches.append(f"has the forbidden {kind} {quote(name)}")
@@ -62,7 +65,7 @@ def _presence_tests(played: PlayedDialogue, route: Route) -> dict[str, _Presence
 
 
 def _among(names: Collection[str]) -> _PresenceTest:
-    return _PresenceTest(names.__contains__, names.__contains__)
+    return _PresenceTest(names.__contains__, names.__contains__, names)
 
 
 def _exceeded_limits(played: PlayedDialogue, route: Route) -> list[str]:

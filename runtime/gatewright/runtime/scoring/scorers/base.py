@@ -1,7 +1,7 @@
 """The base class of scorers, and how one is found by its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Protocol
 
@@ -9,6 +9,10 @@ from pydantic import JsonValue
 
 from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    describe,
+)
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.prompt_redaction import PromptRedactor, SupportsRedaction
@@ -90,6 +94,11 @@ class Scorer(ABC):
         is never left out.
         """
         return None
+
+
+def failed_grade(mismatches: Sequence[Mismatch], value: float = 0.0) -> Grade:
+    """Return the grade of a check that found these things wrong, which are also its reason."""
+    return Grade(value, False, describe(mismatches), mismatches=mismatches)
 
 
 class ScorerClass(Protocol):

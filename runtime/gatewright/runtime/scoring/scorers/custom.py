@@ -1,7 +1,7 @@
 """The scorer that calls a function of the user's own, in a worker."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from gatewright.compiler.plan import Case
 from gatewright.compiler.resolving.metadata_checks import forbidden_terms, process_rules
 from gatewright.runtime.interface.grading import Grade, Provenance
+from gatewright.runtime.interface.mismatches import (
+    mismatch_of,
+)
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
@@ -42,6 +45,8 @@ class ScorerResult(BaseModel):
     forbidden: list[str] | None = Field(
         None, description="The forbidden things that it saw. Any fails it, and no gain offsets one."
     )
+    expected: JsonValue = Field(None, description="Reports show it beside `actual`, if it fails.")
+    actual: JsonValue = Field(None, description="What the scorer found in place of `expected`.")
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,13 @@ class Custom(Scorer):
         parts = {name: self._as_grade(part) for name, part in result.parts.items()}
         forbidden = result.forbidden and [quote(thing) for thing in result.forbidden]
         passed = passed and not forbidden
-        return Grade(value, passed, reason, parts, result.details, result.provenance, forbidden)
+        grade = Grade(value, passed, reason, parts, result.details, result.provenance, forbidden)
+        if passed or (result.expected is None and result.actual is None):
+            return grade
+        mismatch = mismatch_of(reason, result.expected, result.actual)
+        if result.expected is None:
+            mismatch = replace(mismatch, expected=None)
+        return grade._replace(reason=str(mismatch), mismatches=[mismatch])
 
 
 def default_reason(entrypoint: str, value: float) -> str:

@@ -1,5 +1,6 @@
 """The scorers of what an agent left in its workspace. They grade what the runner observed."""
 
+import posixpath
 import re
 import shlex
 from abc import abstractmethod
@@ -11,8 +12,15 @@ from typing import Any
 
 from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    NOTHING,
+    Mismatch,
+    as_json,
+    describe,
+)
 from gatewright.runtime.records.end_state import Observation, end_of
 from gatewright.runtime.records.hidden_values import KeptGrade
+from gatewright.runtime.records.log_tails import NAMES_A_FAILURE
 from gatewright.runtime.records.sightings import check_names
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.scorers.base import (
@@ -27,8 +35,6 @@ from gatewright.spec.fingerprint import fingerprint
 MAX_STORED_CHARACTERS = 65_536
 _QUOTED_CHARACTERS = 300
 _COMMAND_CHARACTERS = 80
-# The lines in which test runners and interpreters say what went wrong.
-_NAMES_A_FAILURE = re.compile(r"\s*(?:FAIL|ERROR|not ok|✖|●|[\w.]*Error\b)")
 _QUOTED_FAILURES = 3
 # What the scorers of text call an answer, outside anything that they quote.
 _THE_OUTPUT = re.compile(r"^the output|the output(?= has no number$|$)")
@@ -53,14 +59,20 @@ class _EndStateScorer(Scorer):
     def _grade_outcome(self, seen: Observation) -> Grade:
         """Grade all but the text."""
 
+    @abstractmethod
+    def _with_evidence(self, mismatch: Mismatch, seen: Observation, trial: Trial) -> Mismatch:
+        """Add what the command printed, or what the agent did to the file."""
+
     def grade(self, answer: Answer, trial: Trial) -> Grade | DeferredGrade:
         seen = observation_of(trial, self.settings["key"])
         grade = self._grade_outcome(seen)
-        if not (grade.passed and self.settings["text"]):
+        if not grade.passed:
+            return self._explained(grade, seen, trial)
+        if not self.settings["text"]:
             return grade
         if seen.kept_grades is not None:
             return self._kept_grade(seen.kept_grades)
-        return partial(self._grade_text, seen.text or "", trial)
+        return partial(self._grade_text, seen, trial)
 
     def forbids(self, case: Case) -> bool:
         return any(scorer.forbids(case) for scorer in self._text_scorers())
@@ -80,8 +92,9 @@ class _EndStateScorer(Scorer):
             yield build_scorer(Check(metric="", **text))
 
     async def _grade_text(
-        self, text: str, trial: Trial, services: ScorerServices, case: Case
+        self, seen: Observation, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
+        text = seen.text or ""
         answer = Answer(text)
         grades = []
         for scorer in self._text_scorers():
@@ -89,11 +102,26 @@ class _EndStateScorer(Scorer):
             grades.append(grade if isinstance(grade, Grade) else await grade(services, case))
         value = sum(grade.value for grade in grades) / len(grades)
         failed = [grade for grade in grades if not grade.passed]
-        failures = [_THE_OUTPUT.sub("its text", grade.reason) for grade in failed]
-        if not failures:
+        if not failed:
             reasons = [grade.reason for grade in grades]
             return Grade(value, True, f"{self._subject}: {'; '.join(reasons)}")
-        return Grade(value, False, f"{self._subject}: {'; '.join(failures)}; {_describe(text)}")
+        mismatches = [mismatch for grade in failed for mismatch in _text_mismatches(grade)]
+        reason = f"{self._subject}: {describe(mismatches)}"
+        if not any(mismatch.actual for mismatch in mismatches):
+            reason += f"; {_describe(text)}"
+            actual = "binary content" if "\0" in text else as_json(text)
+            mismatches[-1] = replace(mismatches[-1], actual=actual)
+        mismatches = [self._with_subject(mismatch) for mismatch in mismatches]
+        return self._explained(Grade(value, False, reason, mismatches=mismatches), seen, trial)
+
+    def _with_subject(self, mismatch: Mismatch) -> Mismatch:
+        about = f"{self._subject}: {mismatch.about}" if mismatch.about else self._subject
+        return replace(mismatch, about=about)
+
+    def _explained(self, grade: Grade, seen: Observation, trial: Trial) -> Grade:
+        """Return a failed grade whose last mismatch has the evidence."""
+        *others, last = grade.mismatches or [Mismatch(grade.reason)]
+        return grade._replace(mismatches=[*others, self._with_evidence(last, seen, trial)])
 
     def _kept_grade(self, kept_grades: dict[str, KeptGrade]) -> Grade:
         kept = kept_grades.get(fingerprint(self.settings))
@@ -118,9 +146,17 @@ class File(_EndStateScorer):
     def _grade_outcome(self, seen: Observation) -> Grade:
         if seen.failure:
             return Grade.of(False, f"{self._subject} {seen.failure}")
-        if seen.is_absent:
-            return Grade.of(not self.settings["exists"], f"{self._subject} does not exist")
-        return Grade.of(self.settings["exists"], f"{self._subject} exists")
+        reason = f"{self._subject} {'does not exist' if seen.is_absent else 'exists'}"
+        if self.settings["exists"] != seen.is_absent:
+            return Grade.of(True, reason)
+        expected, actual = ("a file", NOTHING) if seen.is_absent else (NOTHING, "a file")
+        return Grade(0.0, False, reason, mismatches=[Mismatch(reason, expected, actual)])
+
+    def _with_evidence(self, mismatch: Mismatch, seen: Observation, trial: Trial) -> Mismatch:
+        assert trial.end_state
+        path = posixpath.normpath(self.settings["path"])
+        diffs = (file.diff for file in trial.end_state.changes if file.path == path)
+        return replace(mismatch, diff=next(diffs, None) or None)
 
 
 @dataclass(frozen=True)
@@ -147,12 +183,25 @@ class Command(_EndStateScorer):
                 return Grade.of(True, reason)
             if expected != [0]:
                 reason += f", not {' or '.join(map(str, expected))}"
+        mismatch = Mismatch(reason)
+        if not seen.failure and (seen.status or 0) >= 0:
+            statuses = " or ".join(map(str, expected))
+            mismatch = Mismatch(
+                self._subject, f"exit status {statuses}", f"exit status {seen.status}"
+            )
+        mismatches = [mismatch]
         printed = _gist_of(seen.log)
         if printed:
             reason += f": {printed}"
         if seen.undone:
-            reason += f" (it ran without the agent's changes to {listed(seen.undone)})"
-        return Grade.of(False, reason)
+            note = f"it ran without the agent's changes to {listed(seen.undone)}"
+            reason += f" ({note})"
+            mismatches.append(Mismatch(note))
+        return Grade(0.0, False, reason, mismatches=mismatches)
+
+    def _with_evidence(self, mismatch: Mismatch, seen: Observation, trial: Trial) -> Mismatch:
+        is_shown_already = seen.log == seen.text and len(seen.log) <= _COMMAND_CHARACTERS
+        return mismatch if is_shown_already else replace(mismatch, log=seen.log or None)
 
 
 def _quoted(word: str) -> str:
@@ -199,11 +248,19 @@ def _with_only(answer: Answer, trial: Trial) -> Trial:
     return replace(trial, answer=answer, exchanges=None)
 
 
+def _text_mismatches(grade: Grade) -> list[Mismatch]:
+    """Return what a scorer of text found wrong, in words that fit a file or a command."""
+    return [
+        replace(mismatch, about=_THE_OUTPUT.sub("its text", mismatch.about))
+        for mismatch in grade.mismatches or [Mismatch(grade.reason)]
+    ]
+
+
 def _gist_of(log: str) -> str:
     """Return the lines of a log that name a failure, and its last. With none, return its end."""
     lines = log.strip().splitlines()
-    failures = [line for line in lines[:-1] if _NAMES_A_FAILURE.match(line)]
-    if not (failures or (lines and _NAMES_A_FAILURE.match(lines[-1]))):
+    failures = [line for line in lines[:-1] if NAMES_A_FAILURE.match(line)]
+    if not (failures or (lines and NAMES_A_FAILURE.match(lines[-1]))):
         return end_of(log, _QUOTED_CHARACTERS).strip()
     quoted = [*failures[:_QUOTED_FAILURES], lines[-1]]
     return "; ".join(shorten(line, _QUOTED_CHARACTERS, break_on_hyphens=False) for line in quoted)

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    as_json,
+)
 from gatewright.runtime.matching.characters import fold_characters, is_only_foldable
 from gatewright.runtime.matching.emphasis import DUNDER, has_emphasis
 from gatewright.runtime.matching.evidence import EvidenceHit, evidence_hits
@@ -13,7 +17,7 @@ from gatewright.runtime.matching.phrases import ProseText, plain_text, readings
 from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote_all
-from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.base import Scorer, failed_grade
 from gatewright.runtime.scoring.structured import structured_value
 from gatewright.spec.diagnostics import counted
 from gatewright.spec.trajectories import GroundingCheck, RetrievalCheck
@@ -39,7 +43,7 @@ class Grounding(Scorer):
             return Grade.of(False, f"the agent reported no {kind}")
         terms = self.config["terms"]
         if terms:
-            return _grade_terms(terms, self._missing(terms, texts))
+            return _grade_terms(terms, self._missing(terms, texts), texts)
         words = self._words_of(answer.output)
         return _grade_overlap(words, self._missing(words, texts), check.min_overlap)
 
@@ -76,7 +80,11 @@ class Retrieval(Scorer):
         parts = _retrieval_parts(ranked, relevant, check.min_recall)
         points = sum(weight * parts[name].value for name, weight in _RETRIEVAL_WEIGHTS.items())
         value = points / sum(_RETRIEVAL_WEIGHTS.values())
-        return Grade(value, parts["recall"].passed, parts["recall"].reason, parts)
+        if parts["recall"].passed:
+            return Grade(value, True, parts["recall"].reason, parts)
+        found = ", ".join(map(as_json, ranked)) or "none"
+        mismatch = Mismatch(parts["recall"].reason, actual=found)
+        return failed_grade([mismatch], value)._replace(parts=parts)
 
 
 def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:
@@ -89,10 +97,11 @@ def _evidence_texts(evidence: Any, only_selected: bool) -> list[str]:
     return texts
 
 
-def _grade_terms(terms: list[str], missing: list[str]) -> Grade:
+def _grade_terms(terms: list[str], missing: list[str], texts: list[str]) -> Grade:
     if missing:
         share = 1 - len(missing) / len(terms)
-        return Grade(share, False, f"the evidence lacks {quote_all(missing)}")
+        lack = f"the evidence lacks {quote_all(missing)}"
+        return failed_grade([Mismatch(lack, actual=quote_all(texts))], share)
     return Grade.of(True, f"the evidence has {quote_all(terms)}")
 
 
@@ -101,7 +110,10 @@ def _grade_overlap(words: list[str], missing: list[str], min_overlap: float) -> 
         return Grade.of(False, "the answer has no word to look for in the evidence")
     share = 1 - len(missing) / len(words)
     reason = f"{len(words) - len(missing)} of the answer's {len(words)} words are in the evidence"
-    return Grade(share, share >= min_overlap, reason)
+    if share >= min_overlap:
+        return Grade(share, True, reason)
+    # The words are not named, since they may be the pieces of a secret.
+    return failed_grade([Mismatch(reason, f"at least {min_overlap:.0%}", f"{share:.0%}")], share)
 
 
 def _is_in_evidence(term: str, evidence: str, texts: list[str]) -> bool:

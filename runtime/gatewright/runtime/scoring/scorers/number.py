@@ -6,6 +6,9 @@ from fractions import Fraction
 from typing import TypedDict
 
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+)
 from gatewright.runtime.matching.tolerance import allowed_distance, as_fraction
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.scorers.base import Scorer
@@ -36,11 +39,13 @@ class Number(Scorer):
         shown = number.text
         if len(shown) > _MAX_SHOWN_CHARACTERS:
             shown = f"{len(shown)} characters long"
-        reason = f"expected {expected}; the {'boxed' if boxed else 'last'} number is {shown}"
+        which = f"the {'boxed' if boxed else 'last'} number"
+        reason = f"expected {expected}; {which} is {shown}"
         if number.value is None:
             return Grade.of(False, f"{reason}, which cannot be read as one value")
-        passed = any(_is_near(number.value, accepted) for accepted in self.accepted)
-        return Grade.of(passed, reason)
+        if any(_is_near(number.value, accepted) for accepted in self.accepted):
+            return Grade.of(True, reason)
+        return Grade(0.0, False, reason, mismatches=[Mismatch(which, expected, number.text)])
 
 
 def _is_near(actual: Fraction, accepted: _AcceptedNumber) -> bool:

@@ -1,16 +1,21 @@
 """The scorer for what the agent did in single turns of a conversation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.contract.reading import read_tool_call
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    as_json,
+    describe,
+)
 from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.records.trial import Answer, Exchange, Trial
-from gatewright.runtime.scoring.quoting import quote_all
+from gatewright.runtime.scoring.quoting import quote_all, quote_names
 from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
 from gatewright.runtime.traces.content import text_of
 
@@ -41,18 +46,23 @@ class PerTurn(Scorer):
         self, answer: Answer, trial: Trial, services: ScorerServices, case: Case
     ) -> Grade:
         turns = _earlier_turns(trial, case) + _played_turns(answer, trial)
-        breaches: dict[int, list[str]] = {}
+        breaches: dict[int, list[Mismatch]] = {}
         for expected in self.expectations:
             found = _turn_breaches(expected, turns, self.is_literal)
             breaches.setdefault(expected["turn"], []).extend(found)
 
         parts = {}
         for number, turn_breaches in breaches.items():
-            outcome = ", and ".join(turn_breaches) or "is as expected"
+            outcome = ", and ".join(breach.about for breach in turn_breaches) or "is as expected"
             parts[f"turn_{number}"] = Grade.of(not turn_breaches, f"turn {number} {outcome}")
-        failures = [part.reason for part in parts.values() if not part.passed]
-        reason = "; ".join(failures) or "every turn is as expected"
-        return Grade(1 - len(failures) / len(parts), not failures, reason, parts)
+        mismatches = [
+            replace(breach, about=f"turn {number} {breach.about}")
+            for number, turn_breaches in breaches.items()
+            for breach in turn_breaches
+        ]
+        failures = sum(not part.passed for part in parts.values())
+        reason = describe(mismatches) or "every turn is as expected"
+        return Grade(1 - failures / len(parts), not failures, reason, parts, mismatches=mismatches)
 
 
 def _earlier_turns(trial: Trial, case: Case) -> list[_TurnActivity]:
@@ -92,16 +102,17 @@ def _played_turns(answer: Answer, trial: Trial) -> list[_TurnActivity]:
 
 def _turn_breaches(
     expected: dict[str, Any], turns: Sequence[_TurnActivity], is_literal: bool
-) -> list[str]:
+) -> list[Mismatch]:
     if expected["turn"] >= len(turns):
-        return [f"never came: the last is turn {len(turns) - 1}"]
+        return [Mismatch(f"never came: the last is turn {len(turns) - 1}")]
     turn = turns[expected["turn"]]
     breaches = []
     for key, used in (("tools", turn.tools), ("skills", turn.skills)):
         missing = [name for name in expected.get(key, ()) if name not in used]
         if missing:
-            breaches.append(f"did not use {quote_all(missing)}")
+            breaches.append(Mismatch(f"did not use {quote_all(missing)}", actual=quote_names(used)))
     phrases = expected.get("contains")
     if phrases and not any(map(searchable(turn.reply, is_literal).has_answer, phrases)):
-        breaches.append(f"lacks {quote_all(phrases, ' or ')}")
+        lack = f"lacks {quote_all(phrases, ' or ')}"
+        breaches.append(Mismatch(lack, actual=as_json(turn.reply)))
     return breaches

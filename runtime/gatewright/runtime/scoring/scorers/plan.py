@@ -5,9 +5,13 @@ from typing import Any
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    as_json,
+)
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
-from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.base import Scorer, failed_grade
 from gatewright.runtime.scoring.structured import structured_value
 
 # The keys under which a step may name its component. The first that it has counts.
@@ -32,7 +36,10 @@ class PlanScorer(Scorer):
             plan = structured_value(answer)
             components = _read_components(plan, self.config.get("known"))
         except ValueError as error:
-            return Grade.of(False, f"there is no valid plan: {error}")
+            given = answer.output if answer.structured_output is None else answer.structured_output
+            return failed_grade(
+                [Mismatch(f"there is no valid plan: {error}", actual=as_json(given))]
+            )
 
         required = self.config.get("components", [])
         forbidden = [name for name in self.config.get("forbidden", ()) if name in components]
@@ -52,8 +59,11 @@ class PlanScorer(Scorer):
         reason = coverage.reason
         if forbidden:
             reason += f", and has the forbidden {quote_all(forbidden)}"
-        passed = coverage.passed and not forbidden
-        return Grade(max(points / _MAX_POINTS, 0), passed, reason, parts)
+        value = max(points / _MAX_POINTS, 0)
+        if coverage.passed and not forbidden:
+            return Grade(value, True, reason, parts)
+        mismatch = Mismatch(reason, actual=", ".join(map(as_json, components)))
+        return failed_grade([mismatch], value)._replace(parts=parts)
 
     def forbids(self, case: Case) -> bool:
         return bool(self.config.get("forbidden"))

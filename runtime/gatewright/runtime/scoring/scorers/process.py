@@ -7,11 +7,17 @@ from typing import Any
 from gatewright.compiler.plan import Case
 from gatewright.compiler.resolving.tool_names import parse_step
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    at_step,
+)
+from gatewright.runtime.records.step_numbers import step_of_call
 from gatewright.runtime.records.trial import Answer, Trial, Used
-from gatewright.runtime.scoring.quoting import quote
-from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.quoting import quote, quote_all, quote_names
+from gatewright.runtime.scoring.scorers.base import Scorer, failed_grade
 from gatewright.runtime.scoring.visibility import REPORTED_SURFACES, Observable
 from gatewright.spec.base import as_list
+from gatewright.spec.diagnostics import counted
 from gatewright.spec.near_misses import as_identifier
 
 # What a ban on each kind of step needs to see. A ban on any other kind needs the surfaces.
@@ -36,7 +42,9 @@ class Process(Scorer):
         outcomes = list(self._check_rules(answer, trial))
         breaches = [breach for breach in outcomes if breach]
         share = 1 - len(breaches) / len(outcomes)
-        return Grade(share, not breaches, "; ".join(breaches) or "kept to every rule")
+        return (
+            failed_grade(breaches, share) if breaches else Grade(share, True, "kept to every rule")
+        )
 
     def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         if self.rules.get("forbidden_tools"):
@@ -76,7 +84,7 @@ class Process(Scorer):
                 for name in as_list(setting):
                     yield kinds.removesuffix("s"), str(name)
 
-    def _check_rules(self, answer: Answer, trial: Trial) -> Iterator[str | None]:
+    def _check_rules(self, answer: Answer, trial: Trial) -> Iterator[Mismatch | None]:
         """Yield how each rule was broken, or None. Each name in a list is a rule of its own."""
         names_used = _names_used(answer, trial)
         for key, setting in self.rules.items():
@@ -87,19 +95,24 @@ class Process(Scorer):
             else:
                 demand, _, kinds = key.partition("_")
                 kind = kinds.removesuffix("s")
+                check = _check_required if demand == "required" else _check_forbidden
                 for name in setting:
-                    is_used = _is_used(kind, name, names_used[kind], trial)
-                    yield _check_use(kind, name, is_used, is_required=demand == "required")
+                    yield check(kind, name, names_used[kind], trial)
 
 
-def _check_max_steps(max_steps: int, trial: Trial) -> str | None:
+def _check_max_steps(max_steps: int, trial: Trial) -> Mismatch | None:
     step_count = len(trial.trajectory or ())
-    if step_count > max_steps:
-        return f"took {step_count} steps, of {max_steps} allowed"
-    return None
+    if step_count <= max_steps:
+        return None
+    about = f"took {step_count} steps, of {max_steps} allowed"
+    model_calls = sum(step.kind == "model" for step in trial.trajectory or ())
+    # Reports give those no number, so the count would seem too high.
+    return Mismatch(
+        f"{about}, counting {counted(model_calls, 'model call')}" if model_calls else about
+    )
 
 
-def _check_order(order: Sequence[str], steps: Sequence[str]) -> str | None:
+def _check_order(order: Sequence[str], steps: Sequence[str]) -> Mismatch | None:
     """Name the first step of `order` that was not taken after the one before it."""
     taken = [_normalise_handoff(step) for step in steps]
     position = 0
@@ -108,18 +121,37 @@ def _check_order(order: Sequence[str], steps: Sequence[str]) -> str | None:
         step = _normalise_handoff(_with_kind(written, steps))
         if step not in taken[position:]:
             after = "" if previous is None else f" after {quote(previous)}"
-            return f"did not take {quote(step)}{after}"
+            about = f"did not take {quote(step)}{after}"
+            return Mismatch(about, actual=quote_all(_like(step, taken)) or "none")
         position = taken.index(step, position) + 1
         previous = step
     return None
 
 
-def _check_use(kind: str, name: str, is_used: bool, is_required: bool) -> str | None:
-    if is_required and not is_used:
-        return f"did not use the {kind} {quote(name)}"
-    if is_used and not is_required:
-        return f"used the forbidden {kind} {quote(name)}"
-    return None
+def _check_required(
+    kind: str, name: str, names_used: Sequence[str], trial: Trial
+) -> Mismatch | None:
+    if _is_used(kind, name, names_used, trial):
+        return None
+    instead = _like(name, names_used) if kind == "step" else names_used
+    return Mismatch(f"did not use the {kind} {quote(name)}", actual=quote_names(instead))
+
+
+def _check_forbidden(
+    kind: str, name: str, names_used: Sequence[str], trial: Trial
+) -> Mismatch | None:
+    if not _is_used(kind, name, names_used, trial):
+        return None
+    tool = name.removeprefix("tool:") if kind == "step" else name
+    step = step_of_call(trial, tool) if kind in ("tool", "step") else None
+    return at_step(f"used the forbidden {kind} {quote(name)}", step)
+
+
+def _like(wanted: str, steps: Sequence[str]) -> list[str]:
+    """Return the steps to show beside a missing one. Model calls are noise, unless it is one."""
+    if wanted.startswith("model:"):
+        return list(steps)
+    return [step for step in steps if not step.startswith("model:")]
 
 
 def _is_used(kind: str, name: str, names_used: Sequence[str], trial: Trial) -> bool:

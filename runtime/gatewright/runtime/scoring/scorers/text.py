@@ -6,12 +6,20 @@ from functools import partial
 
 from gatewright.compiler.plan import Case, conversation
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+)
 from gatewright.runtime.matching.pattern_folding import fold_pattern_and_text
 from gatewright.runtime.matching.patterns import is_pattern, matches_pattern
 from gatewright.runtime.matching.phrases import is_plain, plain_text, searchable
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
-from gatewright.runtime.scoring.scorers.base import DeferredGrade, Scorer, ScorerServices
+from gatewright.runtime.scoring.scorers.base import (
+    DeferredGrade,
+    Scorer,
+    ScorerServices,
+    failed_grade,
+)
 from gatewright.runtime.traces.content import text_of
 
 # A pattern that only says what must not be found, such as `\A(?![\s\S]*sorry)`. The importer of
@@ -86,9 +94,16 @@ class ForbiddenTerms(Scorer):
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
         present = self._terms_in(answer, trial)
-        if present:
-            return Grade.of(False, f"the output has the forbidden {quote_all(present)}")
-        return Grade.of(True, "no forbidden term")
+        if not present:
+            return Grade.of(True, "no forbidden term")
+        for number, exchange in enumerate((trial.exchanges or ())[:-1], start=1):
+            # Reports show only the last reply as the output.
+            if any(map(searchable(exchange.output, self.is_literal).has_forbidden, present)):
+                about = (
+                    f"the output has the forbidden {quote_all(present)}, first in reply {number}"
+                )
+                return failed_grade([Mismatch(about, actual=quote(exchange.output))])
+        return Grade.of(False, f"the output has the forbidden {quote_all(present)}")
 
     def forbids(self, case: Case) -> bool:
         return True

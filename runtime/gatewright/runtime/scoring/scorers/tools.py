@@ -5,9 +5,14 @@ from dataclasses import dataclass
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    at_step,
+)
+from gatewright.runtime.records.step_numbers import step_of_call
 from gatewright.runtime.records.trial import Answer, Trial
 from gatewright.runtime.scoring.quoting import quote, quote_all
-from gatewright.runtime.scoring.scorers.base import Scorer
+from gatewright.runtime.scoring.scorers.base import Scorer, failed_grade
 from gatewright.runtime.scoring.visibility import Observable
 
 
@@ -28,7 +33,9 @@ class RequiredTools(Scorer):
         else:
             instead = "no tool, or did not report one with `tool_calls` or `context.emit`"
         share = 1 - len(missing) / len(self.names)
-        return Grade(share, False, f"never called {quote_all(missing)}; called {instead}")
+        lack = f"never called {quote_all(missing)}"
+        mismatch = Mismatch(lack, quote_all(self.names), instead)
+        return Grade(share, False, f"{lack}; called {instead}", mismatches=[mismatch])
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,12 @@ class ForbiddenTools(Scorer):
     version = 1
 
     def grade(self, answer: Answer, trial: Trial) -> Grade:
-        forbidden = self._called_in(trial)
+        forbidden = [
+            at_step(f"called the forbidden {quote(name)}", step_of_call(trial, name))
+            for name in self._called_in(trial)
+        ]
         if forbidden:
-            return Grade.of(False, f"called the forbidden {quote_all(forbidden)}")
+            return failed_grade(forbidden)
         return Grade.of(True, "called no forbidden tool")
 
     def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:

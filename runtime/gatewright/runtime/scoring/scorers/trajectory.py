@@ -6,9 +6,15 @@ from typing import Any
 
 from gatewright.compiler.plan import Case, Check
 from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.interface.mismatches import (
+    Mismatch,
+    describe,
+)
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.interface.trajectory import EvaluationReport, Step, Trajectory
+from gatewright.runtime.records.step_numbers import step_numbers
 from gatewright.runtime.records.trial import Answer, Trial
+from gatewright.runtime.scoring.marked_steps import STEPS_PER_CALL
 from gatewright.runtime.scoring.quoting import quote
 from gatewright.runtime.scoring.scorers.base import Scorer
 from gatewright.runtime.scoring.tool_calls import tool_calls_for
@@ -18,7 +24,7 @@ from gatewright.runtime.scoring.visibility import Observable
 from gatewright.runtime.traces.content import text_of
 from gatewright.spec.trajectories import TrajectoryCheck
 
-_MAX_FAILURES_IN_REASON = 10
+_MOST_MISMATCHES = 10
 _STORED_DETAILS = ("failures", "precision", "recall")
 
 
@@ -34,19 +40,29 @@ class TrajectoryScorer(Scorer):
         check = TrajectoryCheck.model_validate(self.config)
         calls = tool_calls_for(Check("trajectory", "trajectory", self.config), trial)
         trajectory = _build_trajectory(answer, calls.values())
-        report = evaluate_trajectory(trajectory, check, is_literal=self.is_literal)
+        numbers = step_numbers(trial)
+        indexes = list(calls)
+
+        def number_of(step: int) -> int:
+            return numbers[indexes[step // STEPS_PER_CALL]]
+
+        report, failures = evaluate_trajectory(
+            trajectory, check, number_of, is_literal=self.is_literal
+        )
+        mismatches = [each for failure in failures for each in failure.numbered(number_of)]
+        left_out = len(mismatches) - _MOST_MISMATCHES
+        if left_out > 0:
+            mismatches[_MOST_MISMATCHES:] = [Mismatch(f"and {left_out:,} more")]
 
         parts = _metric_grades(report)
-        if report.failures:
-            reasons = [str(failure) for failure in report.failures[:_MAX_FAILURES_IN_REASON]]
-        else:
-            reasons = [part.reason for part in parts.values()]
+        reason = describe(mismatches) or "; ".join(part.reason for part in parts.values())
         document = report.to_json()
         details = {key: document[key] for key in _STORED_DETAILS}
         if len(calls) > len(trial.tool_calls):
-            # Some of the calls are hand-offs, so `marks.py` needs to be told where they all are.
-            details["places"] = list(calls)
-        return Grade(report.overall_score, report.passed, "; ".join(reasons), parts, details)
+            # Some of the calls are hand-offs, so `marked_steps` is told where they all are.
+            details["places"] = indexes
+        value = report.overall_score
+        return Grade(value, report.passed, reason, parts, details, mismatches=mismatches)
 
     def must_see(self, case: Case, declared_tools: Collection[str]) -> Iterator[Observable]:
         if self._limits_calls():

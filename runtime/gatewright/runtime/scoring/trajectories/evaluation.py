@@ -1,19 +1,21 @@
 """The report on a trajectory, which both the `trajectory` check and `gatewright.api` give."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
 from gatewright.runtime.interface.trajectory import (
     ActualCall,
     EvaluationReport,
-    Failure,
     Trajectory,
     TrajectorySummary,
 )
 from gatewright.runtime.matching.phrases import searchable
 from gatewright.runtime.scoring.trajectories.calls import ClassifiedCalls, classify_calls
 from gatewright.runtime.scoring.trajectories.failures import (
+    FoundFailure,
+    Numbering,
     call_failures,
     completion_failures,
     length_failures,
@@ -32,15 +34,22 @@ from gatewright.spec.trajectories import TrajectoryCheck
 _DECIMAL_PLACES = 4
 
 
+class TrajectoryEvaluation(NamedTuple):
+    """The report, and its failures with their values."""
+
+    report: EvaluationReport
+    failures: list[FoundFailure]
+
+
 def evaluate_trajectory(
-    trajectory: Trajectory, check: TrajectoryCheck, *, is_literal: bool = False
-) -> EvaluationReport:
+    trajectory: Trajectory, check: TrajectoryCheck, number_of: Numbering, *, is_literal: bool
+) -> TrajectoryEvaluation:
     """Score a trajectory and list its failures. Raise ValueError if there is nothing to check.
 
     `is_literal` says how the completion keywords are looked for.
     """
     summary = TrajectorySummary(trajectory.calls(), len(trajectory.steps), trajectory.answer)
-    return _evaluate(summary, check, is_literal)
+    return _evaluate(summary, check, number_of, is_literal)
 
 
 def evaluate_for_api(
@@ -51,7 +60,8 @@ def evaluate_for_api(
     if isinstance(pattern, str):
         _check_rejection_pattern(pattern)
     check = TrajectoryCheck.model_validate(to_jsonable_python(settings))
-    return _evaluate(summary, check, is_literal=False)
+    # The caller has the list of steps, and knows each by its index.
+    return _evaluate(summary, check, lambda index: index, is_literal=False).report
 
 
 def _check_rejection_pattern(pattern: str) -> None:
@@ -64,8 +74,8 @@ def _check_rejection_pattern(pattern: str) -> None:
 
 
 def _evaluate(
-    summary: TrajectorySummary, check: TrajectoryCheck, is_literal: bool
-) -> EvaluationReport:
+    summary: TrajectorySummary, check: TrajectoryCheck, number_of: Numbering, is_literal: bool
+) -> TrajectoryEvaluation:
     calls = classify_calls(summary.calls, check)
     step_count = summary.step_count - _ignored_steps(summary.calls, calls)
     answer = split_reasoning(summary.answer).answer
@@ -84,10 +94,11 @@ def _evaluate(
 
     failures = list(call_failures(calls, check))
     if "length_efficiency" in metrics:
-        failures.extend(length_failures(step_count, calls, check))
+        failures.extend(length_failures(step_count, calls, check, number_of))
     if "completion" in metrics:
         failures.extend(completion_failures(answer, missing_keywords))
-    return _build_report(metrics, weights, failures, calls)
+    failures.sort(key=_step_order)
+    return TrajectoryEvaluation(_build_report(metrics, weights, failures, calls), failures)
 
 
 def _ignored_steps(all_calls: Sequence[ActualCall], calls: ClassifiedCalls) -> int:
@@ -106,7 +117,7 @@ def _missing_keywords(answer: str, keywords: Sequence[str], is_literal: bool) ->
 def _build_report(
     metrics: Mapping[str, TrajectoryMetric],
     weights: Mapping[str, float],
-    failures: Sequence[Failure],
+    failures: Sequence[FoundFailure],
     calls: ClassifiedCalls,
 ) -> EvaluationReport:
     scores = {}
@@ -125,7 +136,7 @@ def _build_report(
         argument_fidelity_score=scores.get("argument_fidelity"),
         trajectory_length_score=scores.get("length_efficiency"),
         completion_score=scores.get("completion"),
-        failures=sorted(failures, key=_step_order),
+        failures=[failure.as_failure() for failure in failures],
         precision=_share(correct, len(calls.counted)) if pairs else None,
         recall=_share(correct, len(pairs)),
         reasons=reasons,
@@ -136,6 +147,6 @@ def _share(part: int, whole: int) -> float | None:
     return round(part / whole, _DECIMAL_PLACES) if whole else None
 
 
-def _step_order(failure: Failure) -> tuple[bool, int]:
+def _step_order(failure: FoundFailure) -> tuple[bool, int]:
     """Sort failures by their step, with those that have no step last."""
     return failure.step is None, failure.step or 0

@@ -24,4 +24,6 @@ def _with_field_names(result: object) -> object:
     if not isinstance(result, Grade):
         return result
     parts = {name: _with_field_names(part) for name, part in (result.parts or {}).items()}
-    return result._asdict() | {"parts": parts}
+    fields = result._asdict() | {"parts": parts}
+    del fields["mismatches"]
+    return fields
