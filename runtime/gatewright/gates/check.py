@@ -1,4 +1,4 @@
-"""The pipeline of a gate: plan, run, evaluate, control, audit, and record the verdict."""
+"""The pipeline of a gate: plan, run, evaluate, control, audit, explain, and record the verdict."""
 
 import gc
 import shlex
@@ -96,7 +96,7 @@ def check_gate(
     # 5. Audit the attachments that the rules name.
     audit = run_audit(plan, planned.gate, planned.bars, outcome, settings)
 
-    # 6. Record the verdict beside the run.
+    # 6. Put the verdict together.
     findings = with_one_reset(planned.preflight.findings, evaluation)
     findings += [*mode_notes, *chosen.notes, *causes, *audit.findings]
     findings += min_trials_notes(planned.gate, outcome.run)
@@ -112,6 +112,14 @@ def check_gate(
         cause=None if is_cleared(cause, control) else cause,
     )
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
+
+    # 7. Show what the old agent did in the broken cases, and store it all beside the run.
+    if result.verdict != "pass":
+        # Imported late, since a check that passes needs none of it.
+        from gatewright.gates.explaining.explain import Check, explain
+
+        check = Check(plan, planned.gate, bars, gate_plan.base, gate_run, settings)
+        result = explain(check, result)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
     if rerun:
         rerun.finish(has_passed=result.verdict == "pass")

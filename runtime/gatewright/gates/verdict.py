@@ -11,6 +11,7 @@ from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
 from gatewright.gates.cause_result import CheckCause
 from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.earlier_answer import EarlierAnswer
 from gatewright.gates.incremental_result import IncrementalResult
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.base import Record, SparseRecord
@@ -135,13 +136,16 @@ class CaseChange:
     # The files that this trial changed, if it had a workspace.
     files: str | None = None
     position: Position | None = None
+    # What the old agent did, for the first broken cases of a check that did not pass.
+    earlier: EarlierAnswer | None = None
 
     @model_serializer(mode="wrap")
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        """Leave `files` out where there are none."""
+        """Leave out the fields that few cases have, where they are empty."""
         written = serialize(self)
-        if self.files is None:
-            written.pop("files", None)
+        for name in ("files", "earlier"):
+            if getattr(self, name) is None:
+                written.pop(name, None)
         return written
 
 

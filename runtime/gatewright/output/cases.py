@@ -1,10 +1,17 @@
 """The cases that changed between two measurements, as reports show them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gatewright.output.blocks import Blank, Block, Facts, Line, Span, bold, colour_of, state
+from gatewright.output.blocks import Blank, Block, Facts, Line, Span, bold, colour_of, dim, state
+from gatewright.output.earlier_answers import (
+    answer_facts,
+    describe_earlier_runs,
+    pair_remarks,
+    step_lines,
+)
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import listed
 
@@ -15,6 +22,8 @@ if TYPE_CHECKING:
 _MOST_CASES_IN_DETAIL = 10
 
 _MOST_CASE_LINES = 40
+
+_MOST_CRASHES_IN_DETAIL = 3
 
 _MOST_IDS_ON_A_LINE = 8
 
@@ -43,6 +52,10 @@ def case_change_blocks(cases: "Sequence[CaseChange]") -> Iterator[Block]:
         yield _group_line("flaky", flaky_ids)
     if single_cases or flaky_ids:
         yield Blank()
+    sources = describe_earlier_runs(cases)
+    if sources:
+        yield from (Line(dim(source), indent=2) for source in sources)
+        yield Blank()
 
 
 def describe_passes(case: "CaseChange") -> str:
@@ -61,6 +74,10 @@ def _common_reason_blocks(unknown: "Sequence[CaseChange]") -> Iterator[Block]:
     reason = unknown[0].reason
     if reason:
         yield Facts({"reason": excerpt(reason)}, indent=4)
+    for case in unknown[:_MOST_CRASHES_IN_DETAIL]:
+        if case.earlier:
+            yield _case_line(case)
+            yield _case_details(replace(case, reason=None))
     yield Blank()
 
 
@@ -72,7 +89,8 @@ def _group_line(kind: str, case_ids: Sequence[str]) -> Line:
 def _single_case_blocks(cases: "Sequence[CaseChange]") -> Iterator[Block]:
     for index, case in enumerate(cases[:_MOST_CASE_LINES]):
         yield _case_line(case)
-        if index < _MOST_CASES_IN_DETAIL and case.change in _CHANGES_SHOWN_IN_DETAIL:
+        has_details = case.change in _CHANGES_SHOWN_IN_DETAIL or case.earlier
+        if index < _MOST_CASES_IN_DETAIL and has_details:
             yield _case_details(case)
     left_out = Counter(case.change for case in cases[_MOST_CASE_LINES:])
     if left_out:
@@ -95,9 +113,21 @@ def _is_worse_on_one_trial(case: "CaseChange") -> bool:
 
 
 def _case_details(case: "CaseChange") -> Facts:
-    texts = {"input": case.input, "output": case.output, "files": case.files, "reason": case.reason}
-    shown = {name: excerpt(text) or "(empty)" for name, text in texts.items() if text is not None}
-    return Facts(shown, indent=4)
+    earlier = case.earlier
+    files = case.files
+    if earlier and earlier.files and earlier.files != files:
+        files = f"{earlier.files} → {files}"
+    facts = {
+        **_excerpts({"input": case.input, **answer_facts(case)}),
+        "steps": step_lines(earlier) if earlier else None,
+        **_excerpts({"files": files, "reason": case.reason}),
+        "note": pair_remarks(case),
+    }
+    return Facts(facts, indent=4)
+
+
+def _excerpts(texts: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: excerpt(text) or "(empty)" for name, text in texts.items() if text is not None}
 
 
 def _describe_side(side: "Figures") -> str:

@@ -13,7 +13,7 @@ from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 
 _HINT = "a gate that needs its files is unknown, or needs an acceptance"
-_HISTORY_HINT = "without the old agent, a gate cannot tell drift from a drop"
+_HISTORY_HINT = "without the old agent, a gate cannot rule out drift or show earlier answers"
 _QUIETLY = ("--quiet", "--no-tags", "--no-recurse-submodules")
 # Most baselines are recent, so a long history is fetched in growing steps.
 _DEEPENINGS = ("--deepen=32", "--deepen=512", "--deepen=8192", "--unshallow")
@@ -47,7 +47,7 @@ def fetch_old_agents(
     The step that runs a gate has no login, so this cannot wait until a check needs them.
     """
     repository = plan.repository
-    gates = [gate for gate in gates if not gate.rules.deterministic and gate.rules.mode == "live"]
+    gates = list(gates)
     may_lack_files = has_lfs or (repository / ".gitmodules").exists()
     if not gates or not (may_lack_files or is_shallow(repository)):
         return []

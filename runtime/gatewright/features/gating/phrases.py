@@ -3,6 +3,12 @@
 from gatewright.compiler.plan import Inspector
 from gatewright.gates.verdict import CaseChange, GateResult, Inspection, Preflight, StoredDiagnostic
 from gatewright.output.cases import describe_passes
+from gatewright.output.earlier_answers import (
+    answer_facts,
+    describe_earlier_runs,
+    pair_remarks,
+    step_lines,
+)
 from gatewright.spec.diagnostics import counted, listed
 
 _WHAT_IS_EXAMINED: dict[Inspector, str] = {"lint": "file", "contracts": "contract", "check": "gate"}
@@ -24,10 +30,13 @@ def is_broken(case: CaseChange, result: GateResult) -> bool:
 def describe_case(case: CaseChange) -> list[str]:
     """Return a line that says how a case changed, and one for each text that is kept of it."""
     lines = [f"{case.change}: {describe_passes(case)}"]
-    texts = {"reason": case.reason, "input": case.input, "output": case.output}
+    texts = {"reason": case.reason, "input": case.input, **answer_facts(case)}
     for name, text in texts.items():
         if text is not None:
             lines.append(f"{name}: {text}")
+    if case.earlier:
+        lines += [f"step: {line}" for line in step_lines(case.earlier)]
+        lines += [f"note: {each}" for each in (*pair_remarks(case), *describe_earlier_runs([case]))]
     return lines
 
 

@@ -10,8 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import CaseChange
 from gatewright.output import figures
-from gatewright.output.blocks import Alert, Block, Inline, Line, Span, Table, code, trusted
+from gatewright.output.blocks import Alert, Block, Bullets, Inline, Line, Span, Table, code, trusted
 from gatewright.output.cases import describe_passes
+from gatewright.output.earlier_answers import (
+    answer_facts,
+    describe_earlier_runs,
+    pair_remarks,
+    step_lines,
+)
 from gatewright.runtime.records.results import Summary
 
 MOST_GATE_ROWS = 150
@@ -80,9 +86,14 @@ def _change_spans(drift: Drift) -> list[Span]:
 
 def changed_case_blocks(cases: Sequence[CaseChange]) -> Iterator[Block]:
     """Show a table of the first cases that changed, and count the rest."""
-    header = ("Case", "Change", "Passes", "Input", "Output", "Reason")
-    yield Table(header, [_case_row(case) for case in cases[:_MOST_CASE_ROWS]])
+    shown = cases[:_MOST_CASE_ROWS]
+    sources = describe_earlier_runs(shown)
+    new_answer = "After" if sources else "Output"
+    header = ("Case", "Change", "Passes", "Input", "Before", new_answer, "Reason")
+    yield Table(header, [_case_row(case) for case in shown])
     yield from further_rows_blocks("cases", [case.change for case in cases[_MOST_CASE_ROWS:]])
+    points = [point for case in shown for point in _pair_points(case)]
+    yield Bullets([*map(message_span, sources), *points])
 
 
 def further_rows_blocks(noun: str, states: Iterable[str]) -> Iterator[Block]:
@@ -94,6 +105,20 @@ def further_rows_blocks(noun: str, states: Iterable[str]) -> Iterator[Block]:
 
 def _case_row(case: CaseChange) -> list[Inline]:
     row: list[Inline] = [code(case.id), trusted(case.change), trusted(describe_passes(case))]
-    for text in (case.input, case.output, case.reason):
+    answers = answer_facts(case)
+    new_answer = answers.get("after", case.output)
+    for text in (case.input, answers.get("before"), new_answer, case.reason):
         row.append("" if text is None else code(text))
     return row
+
+
+def _pair_points(case: CaseChange) -> Iterator[Inline | Bullets]:
+    """Yield the remarks on a case's two trials, and their tool calls if any differs."""
+    if case.earlier is None:
+        return
+    points: list[Inline] = [message_span(remark) for remark in pair_remarks(case)]
+    if any(call.change != "same" for call in case.earlier.steps):
+        points += [code(line) for line in step_lines(case.earlier)]
+    if points:
+        yield code(case.id)
+        yield Bullets(points)

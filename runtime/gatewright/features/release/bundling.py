@@ -11,6 +11,7 @@ from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.compiler.repository.paths import relative_path
 from gatewright.features.diagnosis.proposals import PROPOSALS_FILE, read_proposals
+from gatewright.gates.explaining.earlier_runs import EXPLAINING_FOLDER
 from gatewright.gates.stored.judged import JUDGED_FILE
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.bundles import pack_bundle
@@ -21,6 +22,7 @@ from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, SNAPSHOT_
 from gatewright.runtime.records.stored_cases import CASES_FILE
 from gatewright.runtime.records.trial import read_trial
 
+_FOLDERS_OF_OLD_AGENTS = (PARTNERS_FOLDER, EXPLAINING_FOLDER)
 # The path in the JSON of a UsedInterpreter.
 _INTERPRETER_PATH = re.compile(rb'(?<=[{,]"executable":)"(?:[^"\\]|\\.)*"(?=,"version":)')
 
@@ -50,7 +52,8 @@ def _contents(stored: StoredRun) -> dict[str, bytes]:
     """Return what goes into the bundle, by the name that it has there."""
     left_out = {stored.folder / ".gitignore", *_ignored_in_snapshot(stored)}
     # An old agent's files are in the repository's history.
-    left_out.update(stored.folder.glob(f"{PARTNERS_FOLDER}/*/{SNAPSHOT_FOLDER}/**/*"))
+    for folder in _FOLDERS_OF_OLD_AGENTS:
+        left_out.update(stored.folder.glob(f"{folder}/*/{SNAPSHOT_FOLDER}/**/*"))
     contents = {
         file.relative_to(stored.folder).as_posix(): file.read_bytes()
         for file in sorted(stored.folder.rglob("*"))
@@ -72,7 +75,7 @@ def _contents(stored: StoredRun) -> dict[str, bytes]:
 
 def _name_in_its_run(name: str) -> str:
     """Return a file's name from the folder of its own run, which may be an old agent's."""
-    return name.split("/", 2)[-1] if name.startswith(f"{PARTNERS_FOLDER}/") else name
+    return name.split("/", 2)[-1] if name.partition("/")[0] in _FOLDERS_OF_OLD_AGENTS else name
 
 
 def _with_portable_interpreters(document: bytes, plan: Plan) -> bytes:

@@ -1,6 +1,7 @@
 """The change: what the checkout holds, and the old agent must not use."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
@@ -10,8 +11,8 @@ from gatewright.gates.confirming.search import FoundAgent
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.rules.supply import NotRunnable
 from gatewright.runtime.dependencies import kinds
-from gatewright.runtime.dependencies.tree import WorkingTree
-from gatewright.runtime.dependencies.used_files import parse_log
+from gatewright.runtime.dependencies.tree import ABSENT, WorkingTree
+from gatewright.runtime.dependencies.used_files import UsedFiles, parse_log
 
 _FOR_PEOPLE = re.compile(
     r"(?i)(README|CHANGELOG|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTING|CODEOWNERS)(\.(md|rst|txt))?"
@@ -35,9 +36,14 @@ def created_files(plan: Plan, log: Path) -> set[Path]:
             created.add(Path(name))
         if stamp:
             seen.add(name)
-    inside = (path for path in created if path.is_relative_to(plan.repository))
-    # An empty file may be the lock of one that both agents use.
-    return {path for path in inside if path.exists() and path.stat().st_size}
+    return _with_content(path for path in created if path.is_relative_to(plan.repository))
+
+
+def created_in_closed_run(plan: Plan, folder: Path) -> set[Path]:
+    """Return the same for a run whose log is gone: what the agent found absent, and then wrote."""
+    used = UsedFiles.read(folder) or UsedFiles()
+    absent = (name for (_, _, name), state in used.states.items() if state == ABSENT)
+    return _with_content(plan.repository / name for name in absent if used.is_written(name))
 
 
 def require_same_set_up(plan: Plan, gate: Gate, old: FoundAgent, base: BaseCommit | None) -> None:
@@ -56,6 +62,11 @@ def require_same_set_up(plan: Plan, gate: Gate, old: FoundAgent, base: BaseCommi
         name = plan.name(install.files[0] if install.files else install.folder)
         if install.language not in has_own and name in changes:
             raise NotRunnable(f"it has no lock, and so would run on this change's `{name}`")
+
+
+def _with_content(paths: Iterable[Path]) -> set[Path]:
+    # An empty file may be the lock of one that both agents use.
+    return {path for path in paths if path.exists() and path.stat().st_size}
 
 
 def _is_for_others(tree: WorkingTree, path: Path) -> bool:

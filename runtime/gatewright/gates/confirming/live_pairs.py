@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.baselines.references import Origin
+from gatewright.gates.confirming.change import created_files
 from gatewright.gates.confirming.old_agent import OldAgent, old_agent
 from gatewright.gates.confirming.pairing import OldRun, Refusal
 from gatewright.gates.pull_requests.base_commit import BaseCommit
@@ -16,6 +17,7 @@ from gatewright.runtime.running.arms import open_beside
 from gatewright.runtime.running.copies import NotBuilt, OtherLocks
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.side_by_side import PartnerSession
+from gatewright.runtime.setup.file_log import log_file
 from gatewright.spec.diagnostics import BadInput
 
 
@@ -68,7 +70,8 @@ class LiveOldAgents:
         enter = self._cleanup.enter_context
         purpose = f"control:{self._gate.id}"
         try:
-            agent = enter(old_agent(self._plan, self._gate, origin, self._base, self._new))
+            created = created_files(self._plan, log_file(self._new.folder, "agent"))
+            agent = enter(old_agent(self._plan, self._gate, origin, self._base, created))
             session = enter(open_beside(self._new, self._plan, agent.arm, agent.commit, purpose))
         except (BadInput, OSError) as error:
             raise NotRunnable(str(error)) from None

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan, Target
 from gatewright.compiler.plan.services import is_unseen_service
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.references import Origin
-from gatewright.gates.confirming.change import changed_sources, created_files, require_same_set_up
+from gatewright.gates.confirming.change import changed_sources, require_same_set_up
 from gatewright.gates.confirming.installed_code import installed_code
 from gatewright.gates.confirming.search import AgentSearch, FoundAgent, origins_of
 from gatewright.gates.confirming.shared_code import SharedCodeGuard
@@ -24,6 +25,7 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
+from gatewright.spec.gate import Mode
 from gatewright.spec.sandbox import combined
 
 _NOT_STARTED = (
@@ -50,23 +52,29 @@ class OldAgent:
 
 @contextmanager
 def old_agent(
-    plan: Plan, gate: Gate, origin: Origin, base: BaseCommit | None, new: RunSession
+    plan: Plan,
+    gate: Gate,
+    origin: Origin,
+    base: BaseCommit | None,
+    created: set[Path],
+    mode: Mode = "live",
 ) -> Iterator[OldAgent]:
     """Yield the agent of `origin`, from the history of the base commit, or else of HEAD.
 
-    Raises NotRunnable. Opening its arm may raise NotBuilt, which means the same.
+    It goes without the files that the new agent has `created`. Raises NotRunnable. Opening its
+    arm may raise NotBuilt, which means the same.
     """
     if any(map(is_unseen_service, origin.surfaces)):
         raise NotRunnable(_NOT_STARTED)
     try:
         found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
         require_same_set_up(plan, gate, found, base)
-        agent = _prepared(plan, gate, found, new)
+        agent = _prepared(plan, gate, found, created)
     except (BadInput, OSError) as error:
         raise NotRunnable(f"its commit cannot be copied: {error}") from None
     agent.guard.check_manifest()
     # A secret that the manifest has lost is not passed on in CI.
-    reason = why_unready(RunSetup.outside_a_run(plan, agent.arm.target))
+    reason = why_unready(replace(RunSetup.outside_a_run(plan, agent.arm.target), mode=mode))
     if reason:
         raise NotRunnable(reason)
     yield agent
@@ -79,7 +87,7 @@ def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> No
     """
     from gatewright.runtime.running.environments.providing import environments_in_place
 
-    for origin in origins_of(bar):
+    for origin in origins_of(bar) if bar.rules.confirms else ():
         with suppress(NotRunnable):
             found = AgentSearch(plan, gate, origin, base.commit).find()
             found.ignored_files.take_back()
@@ -87,11 +95,10 @@ def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> No
                 pass
 
 
-def _prepared(plan: Plan, gate: Gate, found: FoundAgent, new: RunSession) -> OldAgent:
+def _prepared(plan: Plan, gate: Gate, found: FoundAgent, created: set[Path]) -> OldAgent:
     """Give the agent the checkout's ignored files and variables, and have it log what it uses."""
     commit = found.copy.commit
     changed = changed_sources(plan, commit)
-    created = created_files(plan, log_file(new.folder, "agent"))
     found.ignored_files.share_for_running(withholds_builds=bool(changed), created=created)
     found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
     found = replace(found, target=_confined_as(gate.target, found.target))

@@ -177,8 +177,10 @@ class AgentSearch:
 
 
 def origins_of(bar: Bar) -> list[Origin]:
-    """Return the old agents that a check against this bar may run."""
-    references = [bar.mean_reference, bar.case_reference] if bar.rules.confirms else []
+    """Return the old agents that a check against this bar may run, to confirm or to explain."""
+    if bar.rules.control is False:
+        return []
+    references = [bar.mean_reference, bar.case_reference]
     origins = [origin for each in filter(None, references) for origin in each.origins.values()]
     return list(dict.fromkeys(origins))
 

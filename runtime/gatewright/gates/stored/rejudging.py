@@ -1,11 +1,13 @@
 """Judging a stored run from its trials: as it was judged before, or by today's gate."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_replaceable_baseline
 from gatewright.gates.confirming.pairing import Pairing
+from gatewright.gates.earlier_answer import EARLIER_RULE
 from gatewright.gates.evaluation.evaluate import evaluate
 from gatewright.gates.evaluation.held_results import own_bar_alone
 from gatewright.gates.old_baselines.locks import with_baseline_locks
@@ -45,7 +47,8 @@ def rejudge(folder: Path, run: Run, judged: Judged, cases: Cases) -> GateResult:
         incremental=stored.incremental,
         cause=stored.cause,
     )
-    return result_of_run(context, gate_run.outcome, evaluation, follow_ups)
+    result = result_of_run(context, gate_run.outcome, evaluation, follow_ups)
+    return _with_explanation(result, stored)
 
 
 def judge_today(plan: Plan, gate: Gate, folder: Path, run: Run) -> tuple[Outcome, Judged]:
@@ -112,6 +115,19 @@ def choose_gate(plan: Plan, run: Run, gate_id: str | None) -> Gate:
         message = f"the gates {listed(gate.id for gate in gates)} all judge this run"
         raise BadInput(Diagnostic(Code.USAGE, message, "choose one with --gate"))
     return gates[0]
+
+
+def _with_explanation(result: GateResult, stored: GateResult) -> GateResult:
+    """Return a result with the earlier answers that its check found, which decide nothing."""
+    explained = {case.id: case for case in stored.cases if case.earlier}
+    cases = [
+        replace(explained[case.id], change=case.change, before=case.before, after=case.after)
+        if case.id in explained
+        else case
+        for case in result.cases
+    ]
+    notes = [each for each in stored.findings if each.rule == EARLIER_RULE]
+    return result.model_copy(update={"cases": cases, "findings": [*result.findings, *notes]})
 
 
 def _draw_again(folder: Path, trials: StoredTrials, judged: Judged, cases: Cases) -> GateRun:

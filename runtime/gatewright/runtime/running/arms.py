@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from gatewright.compiler.plan import Eval, Plan, Target
+from gatewright.compiler.plan import Case, Eval, Gate, Plan, Target
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.running.copies import RepositoryCopy, with_own_code
+from gatewright.runtime.running.new_run import setup_of
+from gatewright.runtime.running.other_version import OtherVersionSession
 from gatewright.runtime.running.session import RunSession, run_once
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.side_by_side import PartnerSession
@@ -78,6 +80,23 @@ def open_beside(
         PartnerSession(leader, arm_plan, target, commit, purpose, checkout) as partner,
     ):
         yield partner
+
+
+@contextmanager
+def open_old_version(
+    plan: Plan, gate: Gate, arm: Arm, commit: str, cases: Sequence[Case], settings: RunSettings
+) -> Iterator[RunSession]:
+    """Yield the open session of an arm from a commit, on some of a gate's cases as they are now.
+
+    Raises NotBuilt or BadInput if the arm cannot run.
+    """
+    leading = setup_of(plan, gate.target, gate.eval, settings)
+    own = _settings_for(arm, plan, settings)
+    with (
+        _ready_to_run(arm, plan) as (arm_plan, target),
+        OtherVersionSession(leading, commit, arm_plan, target, gate.eval, cases, own) as session,
+    ):
+        yield session
 
 
 def _settings_for(arm: Arm, plan: Plan, settings: RunSettings) -> RunSettings:

@@ -13,12 +13,11 @@ from itertools import islice
 from gatewright.compiler.plan import Case, Plan, Target
 from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, find_runs
 from gatewright.runtime.running.lanes import run_in_lanes
-from gatewright.runtime.running.new_run import setup_of, trial_seed
-from gatewright.runtime.running.scorer_services import RunScorerServices
+from gatewright.runtime.running.new_run import trial_seed
+from gatewright.runtime.running.other_version import OtherVersionSession
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.trial_cache import is_measured
-from gatewright.runtime.running.trial_maker import RunSubject, TrialMaker
-from gatewright.runtime.setup.run_setup import Checkout, RunSetup
+from gatewright.runtime.setup.run_setup import Checkout
 from gatewright.runtime.targets.agent_caches.shared_caches import SharedCaches
 from gatewright.runtime.targets.agent_caches.stored_answers import GivenAnswer
 from gatewright.spec.diagnostics import BadInput
@@ -29,7 +28,7 @@ _REFUSED_FILE = "refused"
 _Job = tuple[RunSession, tuple[Case, int]]
 
 
-class PartnerSession(RunSession):
+class PartnerSession(OtherVersionSession):
     """A run whose every trial has a partner in the leader's run, in whose folder it is stored.
 
     It has the leader's cases, scorers, seed, variables, budget and limits. Open it with `with`
@@ -57,8 +56,7 @@ class PartnerSession(RunSession):
             merge=(),
             on_progress=None,
         )
-        super().__init__(plan, target, leader._eval, leader._cases, settings)
-        self._writer.run = self.run.model_copy(update={"commit": commit})
+        super().__init__(leader._setup, commit, plan, target, leader._eval, leader._cases, settings)
         self._shared_caches = SharedCaches(leader._setup, self._setup)
         self._resume()
 
@@ -127,25 +125,6 @@ class PartnerSession(RunSession):
 
     def _event_loop(self) -> AbstractContextManager[asyncio.Runner]:
         return nullcontext(self._leader._loop)
-
-    def _make_setup(self, target: Target) -> RunSetup:
-        # Its own env files are not loaded, since their variables would reach the leader too.
-        own = setup_of(self._plan, target, self._eval, self._settings)
-        leading = self._leader._setup
-        return replace(
-            own,
-            budget=leading.budget,
-            limits=leading.limits,
-            secrets=own.secrets | leading.secrets,
-            env_files=leading.env_files,
-            helper_keys=own.helper_keys | leading.helper_keys,
-        )
-
-    def _new_maker(self, subject: RunSubject) -> TrialMaker:
-        scoring = replace(self._leader._setup, record=False, secrets=self._setup.secrets)
-        services = RunScorerServices(scoring, self._eval)
-        services.replays_judge = False
-        return TrialMaker(subject, self._setup, services, self._spending)
 
     async def _measure_trial(self, wanted: tuple[Case, int]) -> bool:
         try:

@@ -1,0 +1,208 @@
+"""A red check shows what the old agent did, with nothing but git to go by."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import completion
+
+SHOP = """
+    def answer(text):
+        calls = [{"name": "look_up", "arguments": {"item": text}}]
+        calls.append({"name": "check_policy", "arguments": {}})
+        calls.append({"name": "refund", "arguments": {"amount": 199}})
+        return {"output": f"{text} is refunded", "tool_calls": calls}
+"""
+CASES = [{"id": item, "input": item, "expected": "refunded"} for item in ("tea", "pot", "cup")]
+
+
+def commit_baseline(project):
+    """Leave the project as a fresh clone has it: with its baseline in git, and no run."""
+    project("baseline", "update")
+    commit = project.commit("Baseline")
+    shutil.rmtree(project.root / ".gatewright")
+    return commit
+
+
+def break_tea(project):
+    project.edit(
+        "agent.py",
+        "    return {",
+        "    if text == 'tea':\n"
+        "        calls = [calls[0], {'name': 'refund', 'arguments': {'amount': 19.9}}]\n"
+        "        return {'output': 'tea is kept', 'tool_calls': [*calls, {'name': 'close'}]}\n"
+        "    return {",
+    )
+
+
+def earlier_of(gate):
+    return {case["id"]: case["earlier"] for case in gate["cases"] if "earlier" in case}
+
+
+def notes_of(gate):
+    return [each["message"] for each in gate["findings"] if each["rule"] == "before"]
+
+
+def test_every_output_has_the_earlier_answer_and_steps(project):
+    project.define(CASES, SHOP)
+    commit = commit_baseline(project)
+    break_tea(project)
+    files = ["--summary", "s.md", "--junit", "j.xml", "--results", "r.json"]
+    out = project("gate", "--base", commit, *files, code=3).out
+    print(out, project.read("s.md"))
+    assert (
+        "    before    tea is refunded\n"
+        "    after     tea is kept\n"
+        '    steps     same    look_up {"item": "tea"}\n'
+        "              dropped check_policy\n"
+        '              changed refund {"amount": 199} → refund {"amount": 19.9}\n'
+        "              added   close\n"
+    ) in out
+    assert f"the old agent of commit `{commit[:12]}`, run again for this check (live)" in out
+    assert "| `tea is refunded` | `tea is kept` |" in project.read("s.md")
+    assert "`dropped check_policy`" in project.read("s.md")
+    assert "before: tea is refunded\nafter: tea is kept\n" in project.read("j.xml")
+
+    (gate,) = json.loads(project.read("r.json"))["gates"]
+    assert gate["trials"] == 4
+    assert earlier_of(gate)["tea"]["commit"] == commit
+    assert project("artifacts", "show", "--json").json["folder"] == gate["run"]
+    project("artifacts", "export", "-o", "run.zip")
+    assert "before    tea is refunded" in project("artifacts", "judge", "run.zip", code=3).out
+
+
+def test_a_stored_run_of_the_baseline_spares_the_old_agent(project):
+    project.define(CASES, SHOP)
+    project("baseline", "update")
+    break_tea(project)
+    gate = project("gate", "--json", code=3).gate
+    earlier = earlier_of(gate)["tea"]
+    assert (earlier["kind"], earlier["output"], gate["trials"]) == ("stored", "tea is refunded", 3)
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_committed", "why"),
+    [({"control": False}, True, "`control: false`"), ({}, False, "commit it with its")],
+)
+def test_one_note_says_why_there_is_none(project, rules, is_committed, why):
+    project.define(CASES, SHOP, gate=rules)
+    project("baseline", "update")
+    if is_committed:
+        project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    project.edit("agent.py", "is refunded", "is kept")
+    gate = project("gate", "--json", code=3).gate
+    (note,) = notes_of(gate)
+    assert why in note
+    assert (gate["trials"], earlier_of(gate)) == (3, {})
+
+
+def test_crashes_edits_structured_output_and_long_answers(project):
+    code = """
+        import os
+
+        IS_NEW = False
+
+        def answer(text):
+            if text == "crash" and IS_NEW:
+                raise KeyError("gone")
+            if text == "drift" and os.getenv("DRIFT"):
+                return "no"
+            word = "no" if IS_NEW else "yes"
+            if text == "data":
+                return {"output": "", "structured_output": {"ok": word}}
+            return "word " * 1200 + word if text == "long" else f"{word} to {text}"
+    """
+    cases = [{"id": id, "input": id, "expected": "yes"} for id in ("crash", "drift", "long", "ask")]
+    cases.append({"id": "data", "input": "data", "checks": [{"equals": {"ok": "yes"}}]})
+    project.define(cases, code)
+    commit_baseline(project)
+    project.edit("agent.py", "IS_NEW = False", "IS_NEW = True")
+    project.edit("cases.jsonl", '"input": "ask"', '"input": "another"')
+    out = project("gate", "--results", "r.json", code=3, env={"DRIFT": "1"}).out
+    print(out)
+    earlier = earlier_of(json.loads(project.read("r.json"))["gates"][0])
+
+    assert "before    yes to crash\n    after     (no answer)\n" in out
+    assert earlier["long"]["output"].endswith("word yes")
+    assert earlier["long"]["new_output"].endswith("word no")
+    assert earlier["data"]["output"] == '{"ok": "yes"}'
+    assert (earlier["ask"]["output"], earlier["ask"]["is_case_edited"]) == ("yes to another", True)
+    assert [id for id in earlier if earlier[id]["fails_too"]] == ["drift"]
+    assert out.count("the old agent fails this case now too") == 1
+
+
+def test_an_agent_that_no_longer_starts_has_its_earlier_answers(project):
+    project.define(CASES, SHOP)
+    commit_baseline(project)
+    project.write("agent.py", "def answer(text):\n    raise KeyError('gone')\n")
+    out = project("gate", code=2).out
+    print(out)
+    assert "before    tea is refunded" in out
+
+
+def test_the_old_agent_is_bounded_in_trials_and_by_the_budget(project, server):
+    cases = [{"id": f"c{index}", "input": "yes", "expected": "yes"} for index in range(25)]
+    project.define(cases, agent=server.agent())
+    commit_baseline(project)
+    server.requests.clear()
+    assert project("gate", "--json").gate["trials"] == len(server.requests) == 25
+
+    shutil.rmtree(project.root / ".gatewright")
+    project.edit("gatewright.yaml", '"name": "m"', '"name": "worse"')
+    server.reply = lambda body: completion("yes" if body["model"] == "m" else "no")
+    gate = project("gate", "--json", code=3).gate
+    assert (gate["trials"], len(earlier_of(gate))) == (45, 20)
+    assert gate["helpers_spent"]["explaining"]["tokens"] == 20 * 20
+
+    gate = project("gate", "--json", "--budget-tokens", "500", code=3).gate
+    assert gate["trials"] == 25
+    assert "the budget for tokens is used up" in notes_of(gate)[0]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"incremental": True},
+        {"mode": "replay"},
+        pytest.param({"fallback": "replay"}, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_recordings_give_the_earlier_answer_with_no_live_call(project, server, rules):
+    code = """
+        def answer(text, context):
+            return context.model.complete(text).content + " is refunded"
+    """
+    model = {"model": server.agent()["model"]}
+    project.define(CASES, code, agent=model, gate=rules)
+    project("baseline", "update", "--mode", "live", "--record")
+    commit = project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    project.edit("agent.py", '" is refunded"', '(" is kept" if text == "tea" else " is refunded")')
+    server.requests.clear()
+    earlier = earlier_of(project("gate", "--base", commit, "--json", code=3).gate)["tea"]
+    assert (earlier["output"], earlier["source"]) == ("tea is refunded", "replayed")
+    assert len(server.requests) == (3 if "fallback" in rules else 0)
+
+
+def test_a_flaky_case_shows_a_typical_trial_of_the_pairs(project):
+    code = """
+        IS_NEW = False
+
+        def answer(text, context):
+            if text == "tea" and (IS_NEW or context.trial % 8 == 0):
+                return "kept"
+            return f"refunded in trial {context.trial}"
+    """
+    project.define(CASES, code, gate={"deterministic": False})
+    commit_baseline(project)
+    project.edit("agent.py", "IS_NEW = False", "IS_NEW = True")
+    out = project("gate", "--results", "r.json", code=3).out
+    print(out)
+    (gate,) = json.loads(project.read("r.json"))["gates"]
+    earlier = earlier_of(gate)["tea"]
+    assert (earlier["kind"], earlier["status"]) == ("paired", "passed")
+    assert f"a typical one ({earlier['passes']} of {earlier['trials']} passed)" in out
+    assert not list(Path(gate["run"]).glob("before/*/run.json"))
