@@ -3,9 +3,12 @@
 A text may be cut twice, as for storing and then for a page. The second mark then counts both.
 """
 
+from collections.abc import Iterable
+
 from gatewright.spec.patterns import lazy_regex
 
-_MARK = lazy_regex(r"\[… ([\d,]{1,20}) characters? left out …\]")
+MARK_PATTERN = r"\[… ([0-9,]{1,20}) characters? left out …\]"
+_MARK = lazy_regex(MARK_PATTERN)
 # A cut that saves less than its own mark takes is not made.
 _LONGEST_MARK = 50
 
@@ -30,6 +33,17 @@ def keep_both_ends(text: str, most: int) -> str:
     """Return `most` characters of a text: its start and its end, with a mark between them."""
     tail = most // 3
     return _without(text, most - tail, len(text) - tail)
+
+
+def fair_length(texts: Iterable[str], room: int) -> int:
+    """Return the characters that each text may keep, if short ones leave theirs to the rest."""
+    lengths = sorted(map(len, texts))
+    for index, length in enumerate(lengths):
+        share = room // (len(lengths) - index)
+        if length > share:
+            return share
+        room -= length
+    return lengths[-1] if lengths else room
 
 
 def _without(text: str, start: int, end: int) -> str:

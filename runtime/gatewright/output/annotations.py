@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gatewright.output.text import excerpt, shown_path
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.diagnostics import Diagnostic, Severity
 
 Level = Literal["error", "warning", "notice"]
@@ -51,7 +52,7 @@ def diagnostic_annotation(diagnostic: Diagnostic, repository: Path) -> Annotatio
 
 def _escaped_data(text: str) -> str:
     # Escapes of control characters may have made the excerpt longer again.
-    shortened = excerpt(text, _LINE_CHARACTERS)[: _LINE_CHARACTERS + 1]
+    shortened = keep_start(excerpt(text, _LINE_CHARACTERS), _LINE_CHARACTERS)
     return shortened.replace("%", "%25")
 
 

@@ -26,6 +26,7 @@ from gatewright.output.blocks import (
     bold,
 )
 from gatewright.output.text import excerpt, printable
+from gatewright.spec.cuts import MARK_PATTERN
 
 # GitHub drops a step summary of over 1 MiB, and refuses a comment of over 65,536 characters.
 SUMMARY_BYTES = 1_000_000
@@ -37,7 +38,10 @@ _CODE_CHARACTERS = 300
 _PROSE_CHARACTERS = 1500
 _BLOCK_GAP = "\n\n"
 
-_WORD = re.compile(r"(?<!\S)`(?P<quoted>[^`]+)`(?P<punctuation>[,.;:]?)(?!\S)|\S+")
+_WORD = re.compile(
+    r"(?<!\S)`(?P<quoted>[^`]+)`(?P<punctuation>[,.;:]?)(?!\S)"
+    rf"|(?P<cut>{MARK_PATTERN})|(?:(?!\[… )\S)+|\S+"
+)
 _HARMLESS_WORD = re.compile(
     r"""(?!.*(?i:gh)-\d)[("']?([^\W\d_]([^\W_]|['-])*|[+-]?\d+([.,/]\d+)*%?)[)"',.;:?]{0,3}|[=→]"""
 )
@@ -207,7 +211,7 @@ def _prose(text: str, most: int) -> str:
     for word in _WORD.finditer(excerpt(text, most)):
         if word["quoted"]:
             words.append(_code(word["quoted"], most) + word["punctuation"])
-        elif _HARMLESS_WORD.fullmatch(word[0]):
+        elif word["cut"] or _HARMLESS_WORD.fullmatch(word[0]):
             words.append(word[0])
         else:
             words.append(_code(word[0], most))

@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from gatewright.output.hiding import hidden
+from gatewright.spec.cuts import keep_start
 
 # The categories of control characters, surrogates, and separators of lines and paragraphs.
 _CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
@@ -30,12 +31,10 @@ def _escaped(character: str) -> str:
 
 
 def excerpt(text: str, most: int = 240) -> str:
-    """Return the printable start of the text, with an ellipsis if it was cut."""
+    """Return the printable start of the text, with a mark that says how much is left out."""
     # Secrets are hidden before the cut, which could leave too little of one to know it by.
     end = most + _LONGEST_SECRET
-    text = hidden(text[:end]) + text[end : end + 1]
-    start = printable(text[:most])
-    return f"{start}…" if len(text) > most else start
+    return printable(keep_start(hidden(text[:end]) + text[end:], most))
 
 
 def shown_path(path: Path | str, start: Path | None = None) -> str:

@@ -43,8 +43,8 @@ def test_an_empty_listing_says_so(project):
 
 def test_a_trial_is_shown_with_its_output_checks_and_steps(project, runs):
     shown = " ".join(project("artifacts", "show", runs[0].name, "--case", "sum").out.split())
-    assert shown.startswith("sum, trial 0: failed output 5 failed ")
-    assert "tool add {'a': 2}" in shown
+    assert shown.startswith("input 2 + 2 sum, trial 0: failed output 5 failed ")
+    assert 'step 1 add {"a": 2}' in shown
     assert "did you mean `sum`" in project("artifacts", "show", "--case", "summ", code=1).text
 
 

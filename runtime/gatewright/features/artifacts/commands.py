@@ -196,7 +196,7 @@ def _show_run(stored: "StoredRun") -> CommandResult:
 def _show_case(stored: "StoredRun", case: str) -> CommandResult:
     from json import loads
 
-    from gatewright.features.artifacts.report import trials_report
+    from gatewright.features.artifacts.trial_report import trials_report
     from gatewright.runtime.records.runs import read_trials
     from gatewright.runtime.records.trial import trial_json
 
@@ -207,7 +207,7 @@ def _show_case(stored: "StoredRun", case: str) -> CommandResult:
     trials = [trial for trial in read_trials(stored.folder) if trial.case == case]
     trials.sort(key=lambda trial: trial.number)
     document = {"run": run.id, "trials": [loads(trial_json(trial)) for trial in trials]}
-    return CommandResult(trials_report(trials), document)
+    return CommandResult(trials_report(trials, stored.cases.cases.get(case)), document)
 
 
 def _written_file_result(file: Path, run_id: str | None, verdict: str | None) -> CommandResult:

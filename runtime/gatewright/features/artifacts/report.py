@@ -1,16 +1,11 @@
 """The terminal's reports of stored runs and of their trials."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from gatewright.features.artifacts.listing import ListedRun
 from gatewright.features.artifacts.pruning import PruneResult
 from gatewright.output import figures
-from gatewright.output.blocks import Blank, Block, CodeBlock, Facts, Heading, Line, Table, state
-from gatewright.output.incremental import describe_calls
-from gatewright.output.text import excerpt
-from gatewright.runtime.records.trial import Score, Trial
-from gatewright.runtime.records.workspace_diffs import diff_text
-from gatewright.runtime.scoring.marked_steps import marked_steps
+from gatewright.output.blocks import Block, Line, Table
 from gatewright.spec.diagnostics import counted
 
 _MOST_RUNS = 50
@@ -35,18 +30,6 @@ def prune_report(runs: Sequence[ListedRun], result: PruneResult) -> Iterator[Blo
     if result.environments:
         deleted += f" and {counted(len(result.environments), 'environment')}"
     yield Line(f"{action} {deleted}, {_size_text(result.bytes)}")
-
-
-def trials_report(trials: Iterable[Trial]) -> Iterator[Block]:
-    """Yield the output, the checks, the steps, the end of the log and the diff of each trial."""
-    for trial in trials:
-        yield Heading(f"{trial.case}, trial {trial.number}: ", state(trial.status))
-        # A label may occur more than once, so each fact is a block of its own.
-        for label, text in _trial_facts(trial):
-            yield Facts({label: excerpt(text, _FACT_CHARACTERS)})
-        if trial.end_state:
-            yield CodeBlock(diff_text(trial.end_state), "diff")
-        yield Blank()
 
 
 def _run_table_blocks(runs: Sequence[ListedRun]) -> Iterator[Block]:
@@ -75,33 +58,3 @@ def _size_text(size: int) -> str:
     if size >= _MEGABYTE / 10:
         return f"{size / _MEGABYTE:,.1f} MB"
     return f"{size / _KILOBYTE:.0f} kB"
-
-
-def _trial_facts(trial: Trial) -> Iterator[tuple[str, str]]:
-    """Yield the label and the text of each line about a trial."""
-    if trial.answer:
-        yield "output", trial.answer.output
-    if trial.fault:
-        yield "fault", trial.fault.message
-    for score in trial.scores:
-        yield _check_state(score), f"{score.metric}: {score.reason}"
-    if trial.replay:
-        yield "calls", describe_calls(trial.replay)
-    yield from _step_facts(trial)
-    for text in trial.log.splitlines()[-_LAST_LOG_LINES:]:
-        yield "log", text
-
-
-def _check_state(score: Score) -> str:
-    if score.passed:
-        return "passed"
-    return "failed" if score.failed else "unknown"
-
-
-def _step_facts(trial: Trial) -> Iterator[tuple[str, str]]:
-    marks = marked_steps(trial)
-    for index, step in enumerate(trial.trajectory or ()):
-        text = f"{step.name} {step.arguments or ''}"
-        if index in marks:
-            text += f"  ← {marks[index]}"
-        yield step.kind, text

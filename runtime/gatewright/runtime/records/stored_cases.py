@@ -1,16 +1,17 @@
 """The cases of a run, kept beside it so that it can be shown and judged without its project."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from gatewright.compiler.plan import Case, Check, Plan
+from gatewright.compiler.plan import Case, Check, Plan, is_list_of
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.records.base import Record
@@ -18,10 +19,15 @@ from gatewright.runtime.records.long_json import Batched, stored_line
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run, read_stored
 from gatewright.spec.base import as_list
+from gatewright.spec.cuts import fair_length, keep_both_ends
 from gatewright.spec.diagnostics import Location
 
 CASES_FILE = "cases.json"
-_MOST_CHARACTERS = 2000
+# The cases of a run share this much room, so those of a small one are kept whole.
+_RUN_CHARACTERS = 8_000_000
+_LEAST_CHARACTERS = 2000
+_MOST_CHARACTERS = 100_000
+_LEAST_TURN_CHARACTERS = 100
 
 
 class Attack(Record):
@@ -46,7 +52,11 @@ class Attack(Record):
 class StoredCase:
     """What is kept of one case, without secrets."""
 
-    input: Annotated[str, Field(description="The start of it.")]
+    input: Annotated[str, Field(description="A long one has a mark in the place of its middle.")]
+    turns: Annotated[
+        tuple[tuple[str, str], ...],
+        Field(description="If it has turns or a list of messages: who said each, and what."),
+    ] = ()
     expected: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     metrics: Annotated[tuple[str, ...], Field(description="One for each check, in order.")]
@@ -68,7 +78,9 @@ class Cases(Record):
     def of(cls, cases: Iterable[Case], plan: Plan) -> "Cases":
         """Return what is kept of these cases."""
         redactor = Redactor(plan)
-        return cls(format=1, cases={case.id: _stored_case(case, redactor) for case in cases})
+        cases = list(cases)
+        room = _room_of_a_case(len(cases))
+        return cls(format=1, cases={case.id: _stored_case(case, redactor, room) for case in cases})
 
     def outlines(self, run: Run, folder: Path) -> dict[str, Case]:
         """Return as much of each of the run's cases as folding and judging its trials needs."""
@@ -104,12 +116,24 @@ def cases_of(folder: Path, run: Run, plan: Plan | None) -> Cases:
 def write_cases(folder: Path, cases: Mapping[str, Case], plan: Plan) -> None:
     """Keep a run's cases, which are given by their ids, in its folder."""
     redactor = Redactor(plan)
+    room = _room_of_a_case(len(cases))
 
     def dump(batch: Mapping[str, Case]) -> object:
-        stored = {id: _stored_case(case, redactor) for id, case in batch.items()}
-        return Cases(format=1, cases=stored).model_dump(mode="json")["cases"]
+        stored = {id: _stored_case(case, redactor, room) for id, case in batch.items()}
+        written = Cases(format=1, cases=stored).model_dump(mode="json")["cases"]
+        for fields in written.values():
+            if not fields["turns"]:
+                del fields["turns"]
+        return written
 
     write_atomically(folder / CASES_FILE, stored_line({"format": 1, "cases": Batched(cases, dump)}))
+
+
+def with_old_cut_marked(text: str) -> str:
+    """Return a stored input or expected text. Release 0.1.0 cut those, and did not say so."""
+    if len(text) == _LEAST_CHARACTERS:
+        return f"{text}[… anything after {_LEAST_CHARACTERS:,} characters is left out …]"
+    return text
 
 
 def input_text(case: Case) -> str:
@@ -128,10 +152,41 @@ def _checks_of(metrics: tuple[str, ...]) -> tuple[Check, ...]:
     return tuple(Check(metric, metric, None) for metric in metrics)
 
 
-def _stored_case(case: Case, redactor: Redactor) -> StoredCase:
+def _room_of_a_case(cases: int) -> int:
+    """Return the characters that a case's input may take, and its turns, and each expected text."""
+    share = _RUN_CHARACTERS // max(cases, 1)
+    return max(min(share, _MOST_CHARACTERS), _LEAST_CHARACTERS)
+
+
+def _turns(case: Case, redactor: Redactor, room: int) -> tuple[tuple[str, str], ...]:
+    """Return the messages that a case begins with, the last of which is its input."""
+    is_message_list = is_list_of(case.input, "role")
+    if not (case.turns or is_message_list):
+        return ()
+    from gatewright.runtime.records.chat_entries import EntryReader
+
+    messages: list[Any] = list(case.turns)
+    own_message = {"role": "user", "content": case.input}
+    if is_message_list:
+        messages += as_list(case.input)
+    elif messages[-1] != own_message:
+        messages.append(own_message)
+    entries = EntryReader().read(messages)
+    texts = [redactor.text(entry.text) for entry in entries]
+    most = max(fair_length(texts, room), _LEAST_TURN_CHARACTERS)
+    speakers = [redactor.text(f"{entry.role} {entry.tool or ''}".strip()) for entry in entries]
+    return tuple(
+        (sys.intern(speaker), keep_both_ends(text, most))
+        for speaker, text in zip(speakers, texts, strict=True)
+    )
+
+
+def _stored_case(case: Case, redactor: Redactor, room: int) -> StoredCase:
+    expected = as_list(case.expected)
     return StoredCase(
-        input=redactor.text(input_text(case))[:_MOST_CHARACTERS],
-        expected=tuple(redactor.text(text)[:_MOST_CHARACTERS] for text in as_list(case.expected)),
+        input=keep_both_ends(redactor.text(input_text(case)), room),
+        turns=_turns(case, redactor, room),
+        expected=tuple(keep_both_ends(redactor.text(text), room) for text in expected),
         tags=case.tags,
         metrics=tuple(check.metric for check in case.checks),
         min_trials=case.min_trials,

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from gatewright.runtime.contract.chat_entries import EntryReader, spoken_entries, value_text
 from gatewright.runtime.gateway.calls.completions import read_thoughts, reply_id
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body, ChatProtocol
 from gatewright.runtime.interface.seams import Completion, Event
+from gatewright.runtime.records.chat_entries import EntryReader, spoken_entries, value_text
 from gatewright.runtime.records.conversation import Conversation, Entry, Ranges, StoredCall
 
 # The keys under which a request has its system prompt apart from its messages.

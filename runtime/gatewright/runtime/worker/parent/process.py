@@ -12,6 +12,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
+from gatewright.spec.cuts import cut_mark
+
 _LOG_BYTES = 16_384
 # How long to wait for a pipe that a process which left the group may be holding open.
 _DRAIN_SECONDS = 1
@@ -30,6 +32,8 @@ class ChildProcess(asyncio.SubprocessProtocol):
         self._closed: asyncio.Future[None] = loop.create_future()
         self._on_output = on_output
         self._log = bytearray()
+        # How much it has written since the log was last taken.
+        self._logged_bytes = 0
 
     async def start(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         """Start the process, in a group of its own. Raises OSError."""
@@ -50,10 +54,13 @@ class ChildProcess(asyncio.SubprocessProtocol):
             return ""
         log = bytes(self._log)
         self._log.clear()
-        if len(log) > _LOG_BYTES:
-            # Start at a whole word, so that no secret is cut where it can no longer be found.
-            log = b"".join(log[-_LOG_BYTES:].split(None, 1)[1:])
-        return log.decode(errors="replace")
+        logged_bytes = self._logged_bytes
+        self._logged_bytes = 0
+        if len(log) <= _LOG_BYTES:
+            return log.decode(errors="replace")
+        # Start at a whole word, so that no secret is cut where it can no longer be found.
+        log = b"".join(log[-_LOG_BYTES:].split(None, 1)[1:])
+        return f"{cut_mark(logged_bytes - len(log))}\n{log.decode(errors='replace')}"
 
     def kill(self) -> None:
         """Kill the process and all that it started. On Windows, only the process itself."""
@@ -80,6 +87,7 @@ class ChildProcess(asyncio.SubprocessProtocol):
             self._on_output(data)
         else:
             self._log += data
+            self._logged_bytes += len(data)
             del self._log[: -2 * _LOG_BYTES]
 
     def process_exited(self) -> None:
