@@ -16,7 +16,9 @@
  * @property {CaseResult} [before]
  * @property {CaseResult} [after]
  * @property {Trial[]} [trials]
- * @property {Trial[]} [earlier] Some trials of the side that the run is compared with.
+ * @property {number} [worst] The index of the trial that other reports show, unless that is 0.
+ * @property {Earlier} [earlier]
+ * @property {boolean} [is_as_before] Set instead, if every trial is just like the earlier one.
  */
 
 /**
@@ -36,12 +38,9 @@ function caseEntries(gates) {
 }
 
 /**
- * Returns the index of the trial that a case opens with: the first that failed, if any did.
+ * Returns the index of the trial that a case opens with: the first of its worst ones.
  * @param {Case} shownCase
  */
-function tellingTrial({ trials = [] }) {
-  const failed = trials.findIndex(({ status }) => status === "failed" || status === "error");
-  if (failed >= 0) return failed;
-  const unknown = trials.findIndex(({ status }) => status === "unknown");
-  return Math.max(unknown, 0);
+function tellingTrial({ worst = 0 }) {
+  return worst;
 }

@@ -32,8 +32,8 @@ function searchEntries(entries, text) {
  */
 function searchedText(entry) {
   if (entry.text === undefined) {
-    const { id, input, expected = [], trials = [], earlier = [] } = entry.case;
-    const texts = [id, input, ...expected, ...[...trials, ...earlier].flatMap(trialTexts)];
+    const { id, input, expected = [], trials = [], earlier } = entry.case;
+    const texts = [id, input, ...expected, ...trials.flatMap(trialTexts), earlier?.output];
     entry.text = [...new Set(texts)].map((text) => foldText(text ?? "")).join("\n");
   }
   return entry.text;

@@ -1,15 +1,14 @@
 """The cases of the HTML page, each with its results and its trials before and after."""
 
-from pathlib import Path
 from typing import TypedDict
 
+from gatewright.features.artifacts.page_answers import PageEarlier, page_comparison, page_earlier
 from gatewright.features.artifacts.page_trials import PageTrials
+from gatewright.gates.explaining.stored_pairs import StoredPairs
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.long_json import Batched
-from gatewright.runtime.records.runs import RUN_FILE, partner_folder
 
-_MOST_EARLIER_TRIALS = 3
 _SCORE_DECIMALS = 3
 
 
@@ -33,9 +32,17 @@ class _PageCase(TypedDict):
     tags: tuple[str, ...] | None
     before: _PageCaseResult | None
     after: _PageCaseResult | None
-    trials: list[dict[str, object]] | None
-    # Some trials of the side that the run is compared with.
-    earlier: list[dict[str, object]]
+
+
+class _PageCaseTrials(TypedDict, total=False):
+    """The further keys of a case that has stored trials."""
+
+    trials: list[dict[str, object]]
+    # The index of the one that the terminal and the summary show.
+    worst: int
+    earlier: PageEarlier
+    # Set in place of that, if every trial passed just as the earlier one did.
+    is_as_before: bool
 
 
 def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
@@ -43,7 +50,7 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
     run = stored.run
     changes = _changes(stored)
     trials = PageTrials(stored.folder)
-    earlier_trials = _earlier_trials(stored)
+    pairs = StoredPairs(stored)
     earlier_results = stored.before.results.cases if stored.before else {}
     failing_first = sorted(run.cases, key=lambda id: run.cases[id].passes == run.cases[id].trials)
 
@@ -59,10 +66,9 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
             tags=stored_case.tags if stored_case else None,
             before=_case_result(earlier_results.get(id), resource),
             after=_case_result(run.cases.get(id), resource),
-            trials=trials.of(id),
-            earlier=earlier_trials.of(id, _MOST_EARLIER_TRIALS) if earlier_trials else [],
         )
-        return {key: value for key, value in case.items() if value}
+        fields = {**case, **_trials_of(id, trials, pairs)}
+        return {key: value for key, value in fields.items() if value}
 
     ids = [*changes, *(id for id in failing_first if id not in changes)]
     return Batched(ids, lambda batch: [page_case(id) for id in batch])
@@ -75,23 +81,27 @@ def _changes(stored: StoredRun) -> dict[str, str]:
     }
 
 
-def _earlier_trials(stored: StoredRun) -> PageTrials | None:
-    folder = _earlier_folder(stored)
-    if folder is None or not (folder / RUN_FILE).is_file():
-        return None
-    return PageTrials(folder)
-
-
-def _earlier_folder(stored: StoredRun) -> Path | None:
-    """Return the folder of the run that this one is compared with, or else that of its control."""
-    if stored.before and stored.before.folder:
-        return stored.before.folder
-    control = stored.result.control if stored.result else None
-    if control and control.run and control.commit:
-        return partner_folder(stored.folder, control.run)
-    if control and control.run:
-        return stored.runs_dir / Path(control.run).name
-    return None
+def _trials_of(case_id: str, trials: PageTrials, pairs: StoredPairs) -> dict[str, object]:
+    """Return a case's trials, each with how it differs from the earlier one, and that one."""
+    new_trials = trials.read(case_id)
+    if not new_trials:
+        return {}
+    pair = pairs.of(new_trials)
+    shown = [trials.shown(trial) for trial in new_trials]
+    fields = _PageCaseTrials(trials=shown, worst=pair.after_place - 1)
+    if pair.before is None or pair.source is None:
+        return dict(fields)
+    is_as_before = pair.before.status == "passed"
+    for trial, page_trial in zip(new_trials, shown, strict=True):
+        comparison = page_comparison(pair.before, trial, trials.room_for(trial))
+        is_as_before &= trial.status == "passed" and not comparison
+        if comparison:
+            page_trial["comparison"] = comparison
+    if is_as_before:
+        fields["is_as_before"] = True
+    else:
+        fields["earlier"] = page_earlier(pair.before, pair.source, trials.room_for(pair.after))
+    return dict(fields)
 
 
 def _case_result(result: CaseResult | None, resource: Resource | None) -> _PageCaseResult | None:

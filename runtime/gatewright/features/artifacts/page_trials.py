@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from gatewright.gates.explaining.answers import answer_text
 from gatewright.output.incremental import describe_calls
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.end_state import EndState
@@ -85,16 +86,18 @@ class PageTrials:
         self._index = TrialIndex(folder)
         self._share = _RUN_CHARACTERS // max(len(self._index), 1)
 
-    def of(self, case_id: str, most: int | None = None) -> list[dict[str, object]]:
-        """Return the trials of a case in their order, or the first so many."""
-        trials = self._index.read(self._index.lines_of(case_id)[:most])
-        return [_page_trial(trial, _room_for(trial, self._share)) for trial in trials]
+    def read(self, case_id: str) -> list[Trial]:
+        """Return the trials of a case in their order."""
+        return list(self._index.read(self._index.lines_of(case_id)))
 
+    def shown(self, trial: Trial) -> dict[str, object]:
+        """Return what the page gets of one of them."""
+        return _page_trial(trial, self.room_for(trial))
 
-def _room_for(trial: Trial, share: int) -> int:
-    """Return the characters that each part of a trial, such as its output or its log, may take."""
-    room = share if trial.status == "passed" else share * _SHARES_OF_A_FAILURE
-    return max(min(room, _MOST_TRIAL_CHARACTERS), _LEAST_TRIAL_CHARACTERS)
+    def room_for(self, trial: Trial) -> int:
+        """Return the characters that each part of a trial, such as its output or log, may take."""
+        room = self._share if trial.status == "passed" else self._share * _SHARES_OF_A_FAILURE
+        return max(min(room, _MOST_TRIAL_CHARACTERS), _LEAST_TRIAL_CHARACTERS)
 
 
 def _page_trial(trial: Trial, room: int) -> dict[str, object]:
@@ -102,7 +105,7 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
     steps = _steps(trial, most_steps, room)
     page_trial = _PageTrial(
         status=trial.status,
-        output=_cut(trial.answer.output, room) if trial.answer else None,
+        output=_cut(answer_text(trial), room) if trial.answer else None,
         reasoning=_reasoning(trial, room),
         fault=_cut(f"{trial.fault.kind}: {trial.fault.message}", room) if trial.fault else None,
         calls=describe_calls(trial.replay) if trial.replay else None,

@@ -24,6 +24,7 @@ from gatewright.gates.verdict import CaseChange, Finding, GateResult, finding
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.runs import Spent
+from gatewright.runtime.records.tally import as_example
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.records.trial_index import TrialIndex
 from gatewright.runtime.running.settings import RunSettings
@@ -71,7 +72,14 @@ def explain(check: Check, result: GateResult) -> GateResult:
 
 def _explained(case: CaseChange, pair: TrialPair, check: Check) -> CaseChange:
     """Return a case with what its two trials show. `pair.before` may be None."""
-    return replace(case, earlier=earlier_answer(pair, check.gate_run.outcome.hide))
+    example = as_example(pair.after)
+    return replace(
+        case,
+        output=example.output,
+        reason=example.reason,
+        files=example.files,
+        earlier=earlier_answer(pair, check.gate_run.outcome.hide),
+    )
 
 
 def _is_broken(case: CaseChange) -> bool:

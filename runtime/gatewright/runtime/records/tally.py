@@ -79,7 +79,7 @@ class Tally:
             self.unknown_reasons[trial.fault.message[:_KEPT_CHARACTERS]] += 1
         may_be_worse = trial.status != "passed" or trial.sightings
         if not earlier or (may_be_worse and _is_worse(trial, self.examples[trial.case])):
-            self.examples[trial.case] = _as_example(trial)
+            self.examples[trial.case] = as_example(trial)
 
     def add_bare(self, trial: Trial) -> None:
         """Do what `add` does for a trial from `bare_trial`. A first pass of one check is quick."""
@@ -196,7 +196,8 @@ def _has_sighting(trial: Trial) -> bool:
     return trial.sightings is not None and any(trial.sightings.values())
 
 
-def _as_example(trial: Trial) -> ExampleTrial:
+def as_example(trial: Trial) -> ExampleTrial:
+    """Return what reports show of a trial."""
     return ExampleTrial(
         status=trial.status,
         output=trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None,
