@@ -204,28 +204,6 @@ jobs:
         with:
           path: ${{ runner.temp }}/gatewright-earlier
           key: gatewright-attempts=${{ github.workflow }}=${{ matrix.job.key }}=${{ github.run_id }}-${{ github.run_attempt }}
-      - name: Write the report
-        if: ${{ !cancelled() }}
-        working-directory: "examples/skills"
-        env:
-          GATEWRIGHT_TASKS: ${{ matrix.job.tasks }}
-        run: |
-          while read -r gate _; do
-            # A gate that was decided from the files alone has no run.
-            gatewright report "$gate" --runs-dir "$RUNNER_TEMP/gatewright-runs" \
-              --output "$RUNNER_TEMP/gatewright-report/$gate.html" < /dev/null > /dev/null 2>&1 \
-              || echo "No report for $gate."
-          done <<< "$GATEWRIGHT_TASKS"
-      - name: Keep the report
-        if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        with:
-          name: gatewright-report-${{ matrix.job.key }}
-          path: ${{ runner.temp }}/gatewright-report
-          if-no-files-found: ignore
-          include-hidden-files: true
-          overwrite: true
-          retention-days: 14
       - name: Keep the runs
         if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -316,6 +294,45 @@ jobs:
           include-hidden-files: true
           overwrite: true
           retention-days: 14
+      # No step of the report can change the verdict.
+      - name: Fetch the runs
+        if: ${{ !cancelled() && needs.plan.outputs.any == 'true' }}
+        continue-on-error: true # the report says what is missing
+        timeout-minutes: 3
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: gatewright-runs-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/gatewright-runs
+      - name: Write the report
+        id: report
+        if: ${{ !cancelled() && needs.plan.result == 'success' }}
+        continue-on-error: true
+        timeout-minutes: 5
+        run: |
+          "$RUNNER_TEMP/gatewright-venv/bin/gatewright" ci report \
+            "$RUNNER_TEMP/gatewright-verdicts/verdicts.json" "$RUNNER_TEMP/gatewright-runs" \
+            "$RUNNER_TEMP/gatewright-report/report.html"
+      - name: Keep the report
+        id: keep-report
+        if: ${{ !cancelled() && steps.report.outcome == 'success' }}
+        continue-on-error: true
+        timeout-minutes: 2
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: gatewright-report
+          path: ${{ runner.temp }}/gatewright-report
+          if-no-files-found: error
+          include-hidden-files: true
+          overwrite: true
+          retention-days: 14
+      - name: Link to the report
+        if: ${{ !cancelled() && steps.keep-report.outcome == 'success' }}
+        env:
+          REPORT_URL: ${{ steps.keep-report.outputs.artifact-url }}
+        run: |
+          echo "[Download the report]($REPORT_URL) of the whole check, the artifact \`gatewright-report\`." \
+            >> "$GITHUB_STEP_SUMMARY"
       - name: Decide
         if: always()
         env:

@@ -44,6 +44,8 @@ promote check
 path-compare check
 ci plan --outputs out/outputs --results out/plan.json
 ci verdict out/plan.json out/results --summary out/verdict.md --junit out/verdict.xml
+ci report out/results/check.json .gatewright/runs out/whole.html
+report -o out/check.html
 score traces.jsonl --eval suite
 scorer calibrate labels.jsonl --eval suite
 matrix bot suite --vary temperature=0,1 --trials 1

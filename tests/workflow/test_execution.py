@@ -54,6 +54,9 @@ def test_a_regression_is_red_and_leaves_its_evidence(runner, shop):
     assert (note["file"], note["line"]) == ("gatewright.yaml", str(line))
     assert "<failure" in (run.artifacts / "gatewright-verdicts" / "junit.xml").read_text()
     assert kept_outputs(run, "refunds") == {"14 days", "3 days"}
+    assert "(https://github.invalid/artifacts/gatewright-report)" in run.summary("verdict")
+    page = (run.artifacts / "gatewright-report" / "report.html").read_text()
+    assert '"title":"Gate refunds"' in page and '"output":"3 days"' in page
 
 
 @pytest.mark.exhaustive

@@ -103,7 +103,17 @@ COMMANDS_BY_HEADING: dict[str, dict[str, str | CommandGroup]] = {
         "ci": CommandGroup(
             "Steps of the generated workflows.",
             "ci.commands",
-            ("fetch", "plan", "plan-refresh", "prepare", "keep", "verdict", "comment", "propose"),
+            (
+                "fetch",
+                "plan",
+                "plan-refresh",
+                "prepare",
+                "keep",
+                "verdict",
+                "report",
+                "comment",
+                "propose",
+            ),
         ),
     },
 }

@@ -158,6 +158,29 @@ def verdict(
     return publish_verdicts(verdicts, summary=summary, junit=junit, results=results)
 
 
+def report(
+    verdicts: Annotated[Path, Argument(metavar="FILE", help="The results of `ci verdict`.")],
+    runs: Annotated[Path, Argument(metavar="RUNS", help="The folder with the runs of all jobs.")],
+    page: Annotated[Path, Argument(metavar="PAGE", help="The HTML file to write.")],
+) -> CommandResult:
+    """Write one HTML report of the jobs' verdicts and runs."""
+    from gatewright.compiler.resolving.resolve import empty_plan
+    from gatewright.features.artifacts.page import page_of_check, write_page
+    from gatewright.features.ci.documents import read_document
+    from gatewright.gates.verdict import Verdicts
+    from gatewright.output.hiding import hide_secrets_of
+
+    # This job has not installed the project, and the runs hold all that is shown.
+    project = empty_plan(Path.cwd())
+    hide_secrets_of(project)
+    joined = read_document(verdicts, Verdicts)
+    if joined is None:
+        message = "cannot read the verdicts"
+        raise BadInput(Diagnostic(Code.BAD_RUN, message, _RERUN_HINT, Location(verdicts)))
+    write_page(page, page_of_check(project, runs, joined))
+    return CommandResult([Line(f"wrote {page}")])
+
+
 def comment(
     verdicts: Annotated[Path, Argument(metavar="FILE", help="The results of `ci verdict`.")],
     key: Annotated[

@@ -98,8 +98,10 @@ def _comment_text(run: _WorkflowRun, verdicts: Verdicts | None) -> str:
     else:
         heading = Heading(trusted("❔ Eval gates: unknown"))
         report = render([heading, Line(trusted("The check did not get as far as a verdict."))])
-    link = Line(trusted(f"[The run]({run.html_url}) of {short_hash(run.head_sha)}"))
-    return f"{report}\n{render([link])}"
+    link = f"[The run]({run.html_url}) of {short_hash(run.head_sha)}"
+    if verdicts and verdicts.blocking:
+        link += " has the report of the whole check, as the artifact `gatewright-report`."
+    return f"{report}\n{render([Line(trusted(link))])}"
 
 
 def _agrees_with_run(verdicts: Verdicts, run: _WorkflowRun) -> bool:

@@ -17,6 +17,10 @@ inputs:
     description: Unused.
   retention-days:
     description: Unused.
+outputs:
+  artifact-url:
+    description: The address from which it can be downloaded.
+    value: https://github.invalid/artifacts/${{ inputs.name }}
 runs:
   using: composite
   steps:
