@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TextIO
@@ -16,8 +16,6 @@ from gatewright.output.hiding import hidden_json
 from gatewright.spec.diagnostics import Diagnostic
 
 Format = Literal["text", "json", "github"]
-# Is called with a label, the trials done, and the trials asked for so far.
-ProgressCallback = Callable[[str, int, int], None]
 
 
 class Output:
@@ -69,29 +67,6 @@ class Output:
         self.diagnose(diagnostics)
         if len(diagnostics) > 1:
             self.warn([tally_line(diagnostics)])
-
-    @contextmanager
-    def progress(self) -> Iterator[ProgressCallback | None]:
-        """Show a progress bar for the length of a `with` block, on a terminal only."""
-        if not sys.stderr.isatty():
-            yield None
-            return
-        from rich import progress
-        from rich.console import Console
-
-        columns = (
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeElapsedColumn(),
-        )
-        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("", total=None)
-
-            def advance(label: str, done: int, asked: int) -> None:
-                bar.update(task, description=label, completed=done, total=asked)
-
-            yield advance
 
     def _annotate(self, annotations: Iterable[Annotation]) -> None:
         if self.format == "github":

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 from typer import BadParameter, Option
 
 from gatewright.commands.options import RunsDir
-from gatewright.commands.output import output
 
 if TYPE_CHECKING:
     from gatewright.runtime.records.runs import Shard
@@ -70,7 +69,8 @@ class RunOptions:
 
     @contextmanager
     def settings(self) -> "Iterator[RunSettings]":
-        """Yield the settings of a run, and show a progress bar while they are in use."""
+        """Yield the settings of a run, and show its progress while they are in use."""
+        from gatewright.commands.progress import showing_progress
         from gatewright.runtime.running.settings import RunSettings
         from gatewright.spec.budget import Budget
 
@@ -78,7 +78,7 @@ class RunOptions:
         budget = Budget(
             tokens=self.budget_tokens, cost=self.budget_cost, seconds=self.budget_seconds
         )
-        with output.progress() as on_progress:
+        with showing_progress() as progress:
             yield RunSettings(
                 mode=self.mode,
                 record=self.record,
@@ -91,7 +91,7 @@ class RunOptions:
                 merge=self.merge or (),
                 executor=self.executor,
                 scheduler=self.scheduler,
-                on_progress=on_progress,
+                progress=progress,
             )
 
     def _check(self) -> None:

@@ -49,7 +49,7 @@ def run_experiment(plan: Plan, experiment: Experiment, settings: RunSettings) ->
     """Run the arms, and return what the experiment's design makes of them."""
     manifest = experiment.manifest
     runner = ArmRunner(plan, experiment, settings)
-    analysis = _run_design(plan, experiment, runner.measure, settings.seed or 0)
+    analysis = _run_design(plan, experiment, runner.measure, settings)
     frontier = Frontier(analysis.arms, None)
     if manifest.design in _DESIGNS_WITH_A_FRONTIER:
         frontier = find_frontier(analysis.arms)
@@ -78,13 +78,19 @@ def write_result(plan: Plan, result: ExperimentResult) -> Path:
     return file
 
 
-def _run_design(plan: Plan, experiment: Experiment, measure: MeasureArm, seed: int) -> Analysis:
+def _run_design(
+    plan: Plan, experiment: Experiment, measure: MeasureArm, settings: RunSettings
+) -> Analysis:
     design = experiment.manifest.design
     if design == "optimize":
+        settings.progress.expect_several_runs(trials_in_all=None)
         veto = partial(why_refused, plan, experiment)
-        return run_search(search_plan_of(experiment, seed), measure, veto)
+        return run_search(search_plan_of(experiment, settings.seed or 0), measure, veto)
 
-    cells = run_grid(grid_levels(experiment), planned_trials(plan, experiment), measure)
+    arms = grid_levels(experiment)
+    trials = planned_trials(plan, experiment)
+    settings.progress.expect_several_runs(len(arms) * sum(trials.values()))
+    cells = run_grid(arms, trials, measure)
     if design == "ablate":
         return analyse_ablation(plan, experiment, cells)
     if design == "factorial":

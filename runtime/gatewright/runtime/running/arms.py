@@ -47,6 +47,8 @@ def run_arms(
     """
     if len({arm.name for arm in arms}) < len(arms):
         raise ValueError("each arm needs a name of its own")
+    if len(arms) > 1:
+        settings.progress.expect_several_runs(len(arms) * sum(trials.values()))
     outcomes = {}
     for arm in arms:
         with _ready_to_run(arm, plan) as (arm_plan, target):

@@ -31,5 +31,5 @@ def rescore(
     )
     planned = {id: result.trials for id, result in run.planned.items() if id in eval.by_id}
     with RunSession(plan, target, eval, cases, settings) as session:
-        session.measure({case.id: run.cases[case.id].trials for case in cases})
+        session.measure_all({case.id: run.cases[case.id].trials for case in cases})
         return session.finish(planned)

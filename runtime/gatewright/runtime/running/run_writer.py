@@ -27,6 +27,7 @@ from gatewright.runtime.records.trial import Source, Trial, trial_json
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.runtime.running.file_tracking import is_reusable, note_unseen_trials, with_files
 from gatewright.runtime.running.observer import Observer
+from gatewright.runtime.running.progress import TrialCount
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.running.spending import RunSpending
 from gatewright.runtime.setup.run_setup import RunSetup
@@ -45,6 +46,7 @@ class RunWriter:
     ) -> None:
         self.run = run
         self.tally = Tally({case.id: case for case in cases})
+        self.count = TrialCount()
         self._eval = eval
         self._settings = settings
         self._redactor = Redactor(setup)
@@ -55,7 +57,6 @@ class RunWriter:
         self._bypassed: set[str] = set()
         self._teardown_faults: list[str] = []
         self._replay_totals = ReplayTotals()
-        self._trials_asked = 0
         self._trials_stored = 0
         self._has_read_file_logs = False
         self._checks_names = not run.shard
@@ -105,8 +106,7 @@ class RunWriter:
     @contextmanager
     def round_of(self, trials: int) -> Iterator[None]:
         """Expect this many trials. When the block ends, all that were added have been stored."""
-        self._trials_asked += trials
-        self._report_progress()
+        self.count.planned += trials
         looking = asyncio.create_task(self._keep_looking())
         try:
             yield
@@ -123,6 +123,7 @@ class RunWriter:
 
     def add(self, trial: Trial) -> None:
         """Take a scored trial, which may wait for the end of its round to be stored."""
+        self.count.done += 1
         if self.run.shard:
             # A shard is only a part of a run. What its checks could see is settled at the merge.
             self._store(trial)
@@ -145,7 +146,7 @@ class RunWriter:
         for trial in trials:
             self.tally.add_bare(trial)
         self._trials_stored += len(trials)
-        self._report_progress()
+        self.count.done += len(trials)
 
     async def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None) -> None:
         """Store trials of earlier attempts, and take over the files that they rest on."""
@@ -154,7 +155,7 @@ class RunWriter:
             self._files.adopt(used_files)
         with self.round_of(0):
             for trial in trials:
-                self._trials_asked += 1
+                self.count.planned += 1
                 self.add(trial)
         counts = {id: self.tally.count(id) - self.run.replays_of(id) for id in self.tally.cases}
         carried = {id: count for id, count in counts.items() if count}
@@ -162,7 +163,7 @@ class RunWriter:
 
     def expect_one_less(self) -> None:
         """Stop waiting for one of the round's trials, which is not to be stored."""
-        self._trials_asked -= 1
+        self.count.done += 1
 
     def note_survey(self, survey: SurveyedCases) -> None:
         """Note what the replays of an incremental check have found."""
@@ -252,7 +253,6 @@ class RunWriter:
             # Its usage and steps were counted as that release did.
             self.run = self.run.model_copy(update={"metering": _FIRST_METERING})
         self._trials_stored += 1
-        self._report_progress()
 
     def _read_file_logs(self, files: FileTracker) -> None:
         """Note the files used by all trials that are stored in this turn of the loop.
@@ -265,11 +265,6 @@ class RunWriter:
 
     def _expect_new_file_logs(self) -> None:
         self._has_read_file_logs = False
-
-    def _report_progress(self) -> None:
-        if self._settings.on_progress:
-            label = f"{self.run.target} on {self.run.eval}"
-            self._settings.on_progress(label, self._trials_stored, self._trials_asked)
 
     def _with_results(
         self, planned: Mapping[str, int] | None, spending: RunSpending, reused: int

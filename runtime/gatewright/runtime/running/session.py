@@ -20,7 +20,7 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.outcome import Outcome
-from gatewright.runtime.records.runs import RECORDINGS_FOLDER, Run
+from gatewright.runtime.records.runs import PARTNERS_FOLDER, RECORDINGS_FOLDER, Run
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.bursts import BurstMeasurer, suits_bursts
@@ -105,6 +105,9 @@ class RunSession:
             await require_fakeable(self._setup, self._cases)
         self._writer.open(self._declared, self._cache.used_files)
         self._spending.start_clock()
+        is_partner = self.folder.parent.name == PARTNERS_FOLDER
+        spent = self._spending.spent_so_far
+        settings.progress.watch(self.run, self._writer.count, spent, is_partner=is_partner)
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -172,6 +175,11 @@ class RunSession:
     def measure(self, trials: Mapping[str, int]) -> None:
         """Run, score and store this many further trials of each case."""
         self._loop.run(self.measure_async(trials))
+
+    def measure_all(self, trials: Mapping[str, int]) -> None:
+        """Do what `measure` does, as the run's last round."""
+        self._writer.count.may_grow = False
+        self.measure(trials)
 
     async def measure_async(self, trials: Mapping[str, int]) -> None:
         """Do what `measure` does, on the caller's event loop."""
@@ -257,7 +265,7 @@ def run_once(
     if settings.shard:
         trials = {case.id: trials[case.id] for case in cases}
     with RunSession(plan, target, eval, cases, settings) as session:
-        session.measure(trials)
+        session.measure_all(trials)
         return session.finish()
 
 

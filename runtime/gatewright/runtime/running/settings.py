@@ -1,11 +1,12 @@
 """The choices that a command makes for a run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from gatewright.runtime.records.runs import Run, Shard
+from gatewright.runtime.running.progress import Progress
 from gatewright.runtime.setup.run_setup import Checkout
 from gatewright.spec.budget import Budget
 from gatewright.spec.gate import Mode
@@ -47,7 +48,7 @@ class RunSettings:
     executor: Literal["local", "dask"] = "local"
     # The address of the Dask scheduler.
     scheduler: str | None = None
-    # Called with a label, the trials done, and the trials asked for so far.
-    on_progress: Callable[[str, int, int], None] | None = None
+    # Where the run counts its trials, for the command to show.
+    progress: Progress = field(default_factory=Progress)
     # Set by `run_arms` for an arm that runs from a copy of the repository.
     checkout: Checkout | None = None

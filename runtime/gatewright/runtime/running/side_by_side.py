@@ -54,7 +54,6 @@ class PartnerSession(OtherVersionSession):
             resume=False,
             record=False,
             merge=(),
-            on_progress=None,
         )
         super().__init__(leader._setup, commit, plan, target, leader._eval, leader._cases, settings)
         self._shared_caches = SharedCaches(leader._setup, self._setup)

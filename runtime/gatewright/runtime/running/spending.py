@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Literal
+from typing import Literal, get_args
 
 from gatewright.runtime.gateway.metering.budget import Spending
 from gatewright.runtime.interface.seams import Usage
@@ -59,6 +59,10 @@ class RunSpending:
         spending = self._by_spender[spender]
         is_free = not (self._setup.can_call_live or self._setup.is_incremental)
         return Spent.of(spending.tokens, spending.cost, is_free)
+
+    def spent_so_far(self) -> list[Spent]:
+        """Return what each of the three has spent."""
+        return [self.spent_by(spender) for spender in get_args(Spender)]
 
     def stop(self, reason: str | None) -> None:
         """Begin no further trial, if there is a reason. An earlier reason stays."""
