@@ -9,7 +9,8 @@ from gatewright.compiler.plan.services import outside_service
 from gatewright.gates.approval import why_unapproved
 from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.baseline import missing_baseline_message, read_baseline
-from gatewright.gates.comparing.comparison import Drift
+from gatewright.gates.case_changes import moved_cases
+from gatewright.gates.comparing.comparison import Comparison, Drift
 from gatewright.gates.evaluation.held_results import held_note, own_bar_alone
 from gatewright.gates.old_baselines.locks import with_baseline_locks
 from gatewright.gates.pull_requests.base_commit import BaseCommit
@@ -31,12 +32,21 @@ from gatewright.gates.triggers import (
     may_be_incremental,
     may_fall_back,
 )
-from gatewright.gates.verdict import Finding, Preflight, finding
+from gatewright.gates.verdict import (
+    CaseChange,
+    Figures,
+    Finding,
+    LoweredResults,
+    Preflight,
+    finding,
+)
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.readiness import with_program_keys
 from gatewright.spec.diagnostics import listed
 from gatewright.spec.gate import Trigger
+
+_MOST_BROKEN_CASES = 500
 
 
 @dataclass(frozen=True)
@@ -140,6 +150,7 @@ def plan_gate(
         is_new=base is not None and committed_bar is None,
         lowered=lowering.ways,
         accepted=lowering.accepted,
+        lowered_results=_lowered_results(committed_bar, own_bar, lowering),
         owed=[] if choice.runs else _owed(plan, gate, bars, base, locks),
         recordings=changed_recordings(plan, gate, base) if base else None,
         locks=locks,
@@ -242,6 +253,31 @@ def _base_bar(committed_bar: Bar | None, own_bar: Bar, is_unreadable: bool) -> B
     if committed is None or leaves_the_stub:
         return replace(committed_bar, baseline=own)
     return committed_bar
+
+
+def _lowered_results(
+    committed_bar: Bar | None, own_bar: Bar, lowering: Lowering
+) -> LoweredResults | None:
+    """Return what an accepted baseline gives up. The run, being held to it, cannot show that."""
+    old = committed_bar.baseline if committed_bar else None
+    new = own_bar.baseline
+    if not (lowering.accepted and lowering.ways and old and new):
+        return None
+    moved = moved_cases(Comparison(old, new))
+    broken = [case_id for case_id, change in moved.items() if change == "worse"]
+    before = old.mean_reference.results.summary
+    if not broken and (new.summary.score or 0) >= (before.score or 0):
+        return None
+    cases = [
+        CaseChange(
+            id=case_id,
+            change="regressed",
+            before=Figures.of(old.cases[case_id]),
+            after=Figures.of(new.cases[case_id]),
+        )
+        for case_id in broken[:_MOST_BROKEN_CASES]
+    ]
+    return LoweredResults(before=before, after=new.summary, cases=cases, broken=len(broken))
 
 
 def _baseline_findings(

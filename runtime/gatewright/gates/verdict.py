@@ -149,11 +149,21 @@ class CaseChange:
         return written
 
 
+class LoweredResults(Record):
+    """How an accepted baseline falls short of the base commit's, which it replaces."""
+
+    before: Summary
+    after: Summary
+    # The first of the cases that broke, and how many did.
+    cases: list[CaseChange]
+    broken: int
+
+
 class Preflight(SparseRecord):
     """What the files alone say about a gate."""
 
     model_config = ConfigDict(title="Standing")
-    left_out_at_default: ClassVar[tuple[str, ...]] = ("locks",)
+    left_out_at_default: ClassVar[tuple[str, ...]] = ("locks", "lowered_results")
 
     id: str
     runs: bool
@@ -164,6 +174,7 @@ class Preflight(SparseRecord):
     # The ways in which the change lowers the base commit's bar, and the reason that it gives.
     lowered: list[str] = []
     accepted: str | None = None
+    lowered_results: LoweredResults | None = None
     # The surfaces that the change edits and that only a live eval can judge.
     owed: list[str] = []
     recordings: Drift | None = None
@@ -214,6 +225,7 @@ class GateResult(Preflight, SparseRecord):
         "carried",
         "incremental",
         "cause",
+        "lowered_results",
     )
 
     verdict: Verdict
@@ -254,7 +266,9 @@ class GateResult(Preflight, SparseRecord):
 
     @property
     def before(self) -> Summary | None:
-        """Return the figures that the run was compared with."""
+        """Return the figures that the run was compared with, or those before a lower bar."""
+        if self.lowered_results:
+            return self.lowered_results.before
         return self.paired_baseline or self.baseline
 
     @property
@@ -321,6 +335,17 @@ class Verdicts(Record):
     def preflights(self) -> list[Preflight]:
         """Return what the files say about every gate, whether it ran or not."""
         return [*self.gates, *self.skipped]
+
+    @property
+    def verdict(self) -> Verdict:
+        """Return the worst verdict of any gate or inspection."""
+        of_gates = worst(result.verdict for result in self.gates)
+        return worst([of_gates, *(inspection.verdict for inspection in self.inspections)])
+
+    @property
+    def gates_worst_first(self) -> list[GateResult]:
+        """Return the gates in the order in which a reviewer needs them."""
+        return sorted(self.gates, key=lambda result: _WORST_FIRST.index(result.verdict))
 
     @property
     def blocking(self) -> Literal["fail", "unknown"] | None:

@@ -18,7 +18,7 @@ from gatewright.features.artifacts.page_blocks import PageBlock, page_blocks
 from gatewright.features.artifacts.page_gates import PageGate, entry_of_result, entry_of_run
 from gatewright.features.gating.report import unrun_blocks
 from gatewright.gates.stored.stored_run import StoredRun
-from gatewright.gates.verdict import GateResult, Verdicts, worst
+from gatewright.gates.verdict import GateResult, Verdicts
 from gatewright.output.blocks import Block, Line, state
 from gatewright.output.hiding import hidden_json
 from gatewright.runtime.records.long_json import COMPACT
@@ -31,7 +31,6 @@ _PAGE_MARK = b"<title>Gatewright report</title>"
 
 # The files that the others build on come first, and the script that starts the page comes last.
 _PLACES = {"base.css": -1, "dom.js": -1, "main.js": 1}
-_ORDER = ("fail", "unknown", "inconclusive", "pass")
 _MOST_GATES_NAMED = 20
 
 
@@ -65,17 +64,16 @@ def page_of_run(stored: StoredRun) -> Page:
 
 def page_of_check(plan: Plan, runs_dir: Path, verdicts: Verdicts) -> Page:
     """Return the page of a whole check, whose gates' runs are in `runs_dir`."""
-    results = sorted(verdicts.gates, key=lambda result: _ORDER.index(result.verdict))
-    verdict = worst(each.verdict for each in [*results, *verdicts.inspections])
+    results = verdicts.gates_worst_first
     is_one_gate = len(results) == 1 and not (verdicts.skipped or verdicts.inspections)
     head = _PageHead(
         title=f"Gate {results[0].id}" if is_one_gate else "Eval gates",
         subject="" if is_one_gate else _describe_gates(verdicts),
-        verdict=verdict,
+        verdict=verdicts.verdict,
         notes=page_blocks([*_left_out_blocks(plan, verdicts), *unrun_blocks(verdicts)]),
     )
     entries = [partial(_entry_of_gate, plan, runs_dir, result) for result in results]
-    return Page(head, entries, results[0].run if results else None, verdict)
+    return Page(head, entries, results[0].run if results else None, verdicts.verdict)
 
 
 def write_page(file: Path, page: Page) -> None:

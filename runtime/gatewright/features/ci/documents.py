@@ -11,7 +11,7 @@ DocumentT = TypeVar("DocumentT", bound=BaseModel)
 
 _MOST_BYTES = 128 * 2**20
 # What the files say of a gate is taken from the planning job, where no agent ran.
-_FIELDS_FROM_THE_PLAN = ("reason", "lowered", "accepted", "recordings")
+_FIELDS_FROM_THE_PLAN = ("reason", "lowered", "accepted", "lowered_results", "recordings")
 
 
 def read_document(file: Path, model: type[DocumentT]) -> DocumentT | None:

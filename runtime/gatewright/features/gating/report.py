@@ -22,6 +22,7 @@ from gatewright.gates.verdict import (
     ControlResult,
     GateResult,
     Inspection,
+    LoweredResults,
     Preflight,
     Verdict,
     Verdicts,
@@ -39,7 +40,7 @@ from gatewright.output.blocks import (
     colour_of,
     state,
 )
-from gatewright.output.cases import case_change_blocks
+from gatewright.output.cases import case_change_blocks, describe_passes
 from gatewright.output.findings import finding_label
 from gatewright.output.incremental import cause_facts, describe_source, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_blocks
@@ -53,6 +54,7 @@ from gatewright.spec.gate import Trigger
 
 _MESSAGE_CHARACTERS = 1000
 _HASH_CHARACTERS = 12
+_MOST_BROKEN_CASES = 10
 _WHY_IT_BLOCKS = "This blocks the merge, as the gate does not say `on_inconclusive: warn`."
 
 
@@ -190,18 +192,29 @@ def _preflight_blocks(preflight: Preflight, title: str) -> Iterator[Block]:
     yield Blank()
 
 
-def _review_facts(preflight: Preflight) -> dict[str, str | None]:
+def _review_facts(preflight: Preflight) -> dict[str, str | list[str] | None]:
     """Return what a reviewer must not miss: an accepted lower bar, recordings and bumps."""
-    facts: dict[str, str | None] = {}
+    facts: dict[str, str | list[str] | None] = {}
     if preflight.accepted:
         facts["accepted"] = _shortened(preflight.accepted)
         if preflight.lowered:
             facts["lowered"] = _shortened("; ".join(preflight.lowered))
+    if preflight.lowered_results:
+        facts["broken"] = _describe_broken(preflight.lowered_results)
     if preflight.recordings:
         facts["changed"] = "; ".join(preflight.recordings.describe("recording"))
     if preflight.locks_to_report:
         facts["bumps"] = figures.describe_drift(preflight.locks_to_report)
     return facts
+
+
+def _describe_broken(lowered: LoweredResults) -> list[str]:
+    """Return a line for each of the first cases that an accepted baseline has given up."""
+    shown = lowered.cases[:_MOST_BROKEN_CASES]
+    lines = [f"`{case.id}`  {describe_passes(case)}" for case in shown]
+    if lowered.broken > len(shown):
+        lines.append(f"and {lowered.broken - len(shown):,} more")
+    return lines
 
 
 def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
@@ -230,6 +243,9 @@ def _measurement_facts(result: GateResult) -> dict[str, str | list[str] | None]:
 
 def _describe_score(result: GateResult, summary: Summary) -> str:
     change = describe_score_change(result.before, summary)
+    if result.lowered_results:
+        accepted = figures.format_share(result.lowered_results.after.score)
+        return f"{change} (from the base commit's baseline; the accepted one has {accepted})"
     if not (result.paired_baseline and result.baseline):
         return change
     recorded = figures.format_share(result.baseline.score)
@@ -251,7 +267,9 @@ def _evidence_facts(result: GateResult) -> dict[str, str]:
     if result.incremental and not result.incremental.live_trials and evidence.low == evidence.high:
         return {"change": f"{evidence.change:+.3f} exactly, with the same answers from the model"}
     facts = {"change": f"{evidence.change:+.3f} (95%: {evidence.low:+.3f} to {evidence.high:+.3f})"}
-    if result.paired_baseline:
+    if result.lowered_results:
+        facts["change"] += " from the accepted baseline"
+    elif result.paired_baseline:
         # This is then not the difference of the two scores, which cover other trials too.
         facts["change"] += " in the pairs alone" if evidence.is_paired else " since the baseline"
     if evidence.change < 0:

@@ -27,7 +27,6 @@ from gatewright.gates.verdict import (
     Preflight,
     Verdict,
     Verdicts,
-    worst,
 )
 from gatewright.output import figures
 from gatewright.output.blocks import (
@@ -56,7 +55,6 @@ from gatewright.output.text import printable
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.runs import Spent
 
-_WORST_FIRST: tuple[Verdict, ...] = ("fail", "unknown", "inconclusive", "pass")
 _ICONS: dict[Verdict, str] = {"fail": "❌", "unknown": "❔", "inconclusive": "⚠️", "pass": "✅"}
 _TITLES_BY_TRIGGER = {"schedule": "Scheduled gates", "manual": "Manual gates"}
 _WHERE_THE_REST_IS = "More did not fit. The artifact `gatewright-verdicts` has it all."
@@ -70,7 +68,7 @@ def render_summary(verdicts: Verdicts, most_bytes: int) -> str:
 
 def _summary_blocks(verdicts: Verdicts) -> Iterator[Block]:
     """Yield what matters most first, since the blocks get their room in this order."""
-    results = sorted(verdicts.gates, key=lambda result: _WORST_FIRST.index(result.verdict))
+    results = verdicts.gates_worst_first
     yield Heading(trusted(_headline(verdicts)))
     yield from _lower_bar_alerts(verdicts.preflights)
     yield _recordings_alert(verdicts.preflights)
@@ -88,8 +86,7 @@ def _headline(verdicts: Verdicts) -> str:
     title = _TITLES_BY_TRIGGER.get(verdicts.trigger or "", "Eval gates")
     if not verdicts.gates and not verdicts.inspections:
         return f"{title}: none had to run"
-    of_gates = worst(result.verdict for result in verdicts.gates)
-    verdict = worst([of_gates, *(inspection.verdict for inspection in verdicts.inspections)])
+    verdict = verdicts.verdict
     return f"{_icon(verdict, verdicts.blocking is not None)} {title}: {verdict}"
 
 
@@ -163,8 +160,9 @@ def _describe_trials(result: GateResult) -> str:
 def _describe_change(result: GateResult) -> str:
     evidence = result.evidence
     if evidence:
-        return figures.format_interval(evidence.change, evidence.low, evidence.high)
-    exact_change = format_score_difference(result.baseline, result.summary)
+        change = figures.format_interval(evidence.change, evidence.low, evidence.high)
+        return f"{change} from the accepted baseline" if result.lowered_results else change
+    exact_change = format_score_difference(result.before, result.summary)
     return f"{exact_change} (deterministic)" if exact_change else ""
 
 
