@@ -49,6 +49,10 @@ def test_a_trial_has_its_calls_skills_and_tokens(repo, model, adapter):
     usage = trial["usage"]
     assert (usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]) == (400, 240, 40)
     assert usage["cost"] == pytest.approx(0.16 + 0.024 + 0.08)
+    entries = trial["conversation"]["entries"]
+    assert len(trial["conversation"]["calls"]) == 4
+    assert [entry["role"] for entry in entries].count("call") == 3
+    assert entries[-1] == {"role": "assistant", "text": "Done."}
 
 
 @pytest.mark.parametrize("sandbox", ["none", pytest.param("bubblewrap", marks=exhaustive)])

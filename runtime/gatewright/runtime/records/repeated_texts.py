@@ -14,6 +14,7 @@ from typing import NamedTuple
 from gatewright.runtime.records.conversation import Conversation, Entry, Repeat
 from gatewright.runtime.records.trial import Trial, read_trial
 from gatewright.spec.cuts import keep_both_ends
+from gatewright.spec.patterns import lazy_regex
 
 MOST_ENTRY_CHARACTERS = 200_000
 # Once a trial has written this much, each of its further entries gets only a little.
@@ -25,6 +26,9 @@ _MOST_KEYED_CHARACTERS = 4_000_000
 _KEYED_ROLES = ("system", "tools", "settings", "user")
 # A text is compared with the latest one that begins or ends with the same few characters.
 _EDGE_CHARACTERS = 60
+# Stored files count lines by these two, so they must not change.
+_LONGEST_LINE = 1_000
+_SENTENCE_END = lazy_regex(r"(?<=[.,] )(?=.)|(?<=。)(?=.)")
 _LOST = "[… a text that an earlier trial of this run held is lost …]\n"
 
 
@@ -146,7 +150,11 @@ def _clues(text: str) -> tuple[str, str, str]:
 
 
 def _lines(text: str) -> list[str]:
-    return text.splitlines(keepends=True)
+    """Return the lines of a text. Each sentence of a very long one counts as a line."""
+    lines = []
+    for line in text.splitlines(keepends=True):
+        lines += _SENTENCE_END.split(line) if len(line) > _LONGEST_LINE else [line]
+    return lines
 
 
 def _as_repeat(entry: Entry, source: _Source) -> Entry:
