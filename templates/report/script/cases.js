@@ -29,18 +29,20 @@
  * @property {string} [text] What a search looks in. The first search makes it.
  */
 
+const CHANGES_FOR_THE_WORSE = ["regressed", "failing", "worse", "unknown"];
+
 /**
+ * Returns the cases in each gate's order, but with what broke in any gate before all that did not.
  * @param {Gate[]} gates
  * @returns {Entry[]}
  */
 function caseEntries(gates) {
-  return gates.flatMap((gate) => gate.cases.map((each) => ({ gate, case: each })));
+  const entries = gates.flatMap((gate) => gate.cases.map((each) => ({ gate, case: each })));
+  return entries.sort((a, b) => caseRank(a.case) - caseRank(b.case));
 }
 
-/**
- * Returns the index of the trial that a case opens with: the first of its worst ones.
- * @param {Case} shownCase
- */
-function tellingTrial({ worst = 0 }) {
-  return worst;
+/** @param {Case} shownCase */
+function caseRank({ change, after }) {
+  if (change) return CHANGES_FOR_THE_WORSE.includes(change) ? 0 : 1;
+  return after && after.passes < after.trials ? 2 : 3;
 }

@@ -117,7 +117,7 @@ class Explorer {
    * @param {Entry} entry
    * @param {number} trial
    */
-  choose(entry, trial = tellingTrial(entry.case)) {
+  choose(entry, trial = entry.case.worst ?? 0) {
     this.entry = entry;
     this.trial = trial;
     this.isChosen = true;

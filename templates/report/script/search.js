@@ -1,6 +1,8 @@
 // Finds cases by their text.
 
 const ACCENTS = /[\u0300-\u036f]/g;
+// Nobody types this, so no match spans two texts.
+const BETWEEN_TEXTS = "\0";
 
 /**
  * Returns a text without the differences that a search ignores: case, accents, width and spacing.
@@ -22,25 +24,42 @@ function searchEntries(entries, text) {
   if (!sought) return entries;
   const found = entries.filter((entry) => searchedText(entry).includes(sought));
   /** @param {Entry} entry */
-  const isNamed = (entry) => searchedText(entry).startsWith(`${sought}\n`);
+  const isNamed = (entry) => searchedText(entry).startsWith(sought + BETWEEN_TEXTS);
   return [...found.filter(isNamed), ...found.filter((entry) => !isNamed(entry))];
 }
 
 /**
- * Returns the folded texts of a case, one on each line. The first is its id.
+ * Returns the folded texts of a case, joined. The first is its id.
  * @param {Entry} entry
  */
 function searchedText(entry) {
   if (entry.text === undefined) {
     const { id, input, expected = [], trials = [], earlier } = entry.case;
-    const texts = [id, input, ...expected, ...trials.flatMap(trialTexts), earlier?.output];
-    entry.text = [...new Set(texts)].map((text) => foldText(text ?? "")).join("\n");
+    const texts = [
+      input,
+      ...expected,
+      ...trials.flatMap(trialTexts),
+      earlier?.output,
+      earlier?.fault,
+    ];
+    entry.text = [foldText(id), foldText([...new Set(texts)].join(BETWEEN_TEXTS))].join(
+      BETWEEN_TEXTS,
+    );
   }
   return entry.text;
 }
 
-/** @param {Trial} trial */
+/** @param {Trial & { comparison?: Comparison }} trial */
 function trialTexts(trial) {
-  const reasons = (trial.checks ?? []).map(([, , , reason]) => reason);
-  return [trial.output, trial.fault, trial.log, ...reasons, ...(trial.turns ?? []).flat()];
+  const failed = (trial.checks ?? []).filter(([, passed]) => !passed);
+  // A diff may show the end of an answer that is cut elsewhere.
+  const pieces = (trial.comparison?.diff ?? []).map(([, content]) => content);
+  return [
+    trial.output,
+    trial.fault,
+    trial.log,
+    ...failed.map(([, , , reason]) => reason),
+    ...pieces.filter((content) => typeof content === "string"),
+    ...(trial.turns ?? []).flat(),
+  ];
 }
