@@ -1,5 +1,7 @@
 """`gatewright diagnose --blame` finds the change that is at fault."""
 
+import shutil
+
 import pytest
 
 from support import Project, completion
@@ -53,3 +55,127 @@ def test_a_target_that_never_answers_is_blamed_and_not_experimented_on(doubler):
     assert "no_such_module" in doubler("factorial", "bot", "suite", *vary, code=2).out
     refusal = doubler("matrix", "bot", "suite", "--vary", "env.MY_API_KEY=hunter2,b", code=1)
     assert "is a secret" in refusal.text and "hunter2" not in refusal.text
+
+
+SHELL = {"adapter": "command", "command": ["sh", "main.sh"]}
+# It joins the words in all its parts, as a build would, in a folder that git ignores.
+JOINS_PARTS = "mkdir -p build; cat parts/* ../shared/* > build/all; cat build/all\n"
+
+
+@pytest.fixture
+def parts(project):
+    """Return a project in a monorepo, whose shell agent must say `good` and never `bad`."""
+    app = Project(project.root / "app")
+    project.write(".gitignore", "build\n")
+    project.write("shared/word.cfg", "good\n")
+    app.write("main.sh", JOINS_PARTS)
+    for number in range(16):
+        app.write(f"parts/{number:02}.cfg", f"part{number}\n")
+    checks = [{"forbidden_terms": ["bad", "left right"]}]
+    app.define([{"id": "a", "input": "a", "expected": "good", "checks": checks}], agent=SHELL)
+    app("baseline", "update")
+    project.commit()
+    return app
+
+
+def edit_every_part(app):
+    for number in range(16):
+        app.write(f"parts/{number:02}.cfg", f"part{number} again\n")
+
+
+def blame_of(project, *options):
+    project("gate", code=3)
+    return project("diagnose", "--blame", "--json", *options).json["blame"]
+
+
+def test_one_of_many_files_is_found_in_few_trials_and_no_original_is_touched(parts):
+    edit_every_part(parts)
+    parts.write("../shared/word.cfg", "poor\n")
+    parts("gate", code=3)
+    built = (parts.root / "build/all").stat().st_mtime_ns
+    blame = parts("diagnose", "--blame", "--json").json["blame"]
+    assert blame["at_fault"] == ["file:../shared/word.cfg"]
+    assert "`shared/word.cfg`" in blame["message"]
+    assert blame["suspects"] == 17 and blame["trials"] <= 9
+    assert (parts.root / "build/all").stat().st_mtime_ns == built
+
+
+def test_a_new_and_a_deleted_file_that_each_break_a_case_are_blamed_together(parts):
+    parts.write("parts/new.cfg", "bad\n")
+    parts.write("../shared/keep.cfg", "")
+    (parts.root / "../shared/word.cfg").unlink()
+    blame = blame_of(parts)
+    assert sorted(blame["at_fault"]) == ["file:../shared/word.cfg", "file:parts/new.cfg"]
+    assert "together: only reverting them all mends" in blame["message"]
+
+
+@pytest.mark.exhaustive
+def test_two_edits_that_are_harmless_alone_are_both_named(parts):
+    edit_every_part(parts)
+    parts.write("parts/04.cfg", "left ")
+    parts.write("parts/05.cfg", "right\n")
+    blame = blame_of(parts)
+    assert blame["at_fault"] == ["file:parts/04.cfg", "file:parts/05.cfg"]
+    assert "together: reverting any one mends" in blame["message"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_a_changed_import_of_a_node_agent_is_blamed_in_a_fresh_clone(project, tmp_path):
+    project.write("main.mjs", 'import { days } from "./src/policy.mjs";\nconsole.log(days);\n')
+    project.write("src/policy.mjs", "export const days = 30;\n")
+    agent = {"adapter": "command", "command": ["node", "main.mjs"]}
+    project.define([{"input": "a", "expected": "30"}], agent=agent)
+    project("baseline", "update")
+    project.commit()
+    project.git("switch", "-qc", "change")
+    project.git("mv", "src/policy.mjs", "src/rules.mjs")
+    project.edit("src/rules.mjs", "30", "14")
+    project.edit("main.mjs", "policy", "rules")
+    project.commit()
+    project.git("clone", "-q", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    clone("gate", "--base", "origin/main", code=3)
+    said = clone("diagnose", "--blame", "--base", "origin/main").out
+    assert "`file:src/rules.mjs` is at fault" in said and "luck" not in said
+    assert not clone.git("status", "--porcelain")
+
+
+@pytest.mark.exhaustive
+def test_a_deleted_module_is_blamed_unless_old_code_only_needs_it(doubler):
+    (doubler.root / "k.py").unlink()
+    doubler("gate", code=2)
+    assert doubler("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["code:k.py"]
+    doubler.edit("agent.py", "from k import K", "K = 3")
+    assert blame_of(doubler)["at_fault"] == ["code:agent.py"]
+
+
+@pytest.mark.exhaustive
+def test_a_build_that_blame_cannot_repeat_leaves_it_unknown(project):
+    project.write(".gitignore", "dist\n")
+    for name in ("src/main.sh", "dist/main.sh"):
+        project.write(name, "echo 30\n")
+    agent = {"adapter": "command", "command": ["sh", "dist/main.sh"]}
+    project.define([{"input": "a", "expected": "30"}], agent=agent)
+    project("baseline", "update", "--runs-dir", "../gone")
+    project.commit()
+    for name in ("src/main.sh", "dist/main.sh"):
+        project.write(name, "echo 14\n")
+    project("gate", code=3)
+    said = project("diagnose", "--blame", code=2).out
+    assert "`src/main.sh` may be at fault, but git ignores `dist/main.sh`" in said
+
+
+@pytest.mark.exhaustive
+def test_a_noisy_agent_is_searched_too(project):
+    code = "import glob, random\ndef answer(text, context):\n"
+    code += "    skill = min(float(open(name).read()) for name in glob.glob('skills/*'))\n"
+    code += "    return 'yes' if random.Random(context.seed).random() < skill else 'no'\n"
+    for number in range(8):
+        project.write(f"skills/{number}", "0.95")
+    cases = [{"input": f"c{number}", "expected": "yes"} for number in range(4)]
+    project.define(cases, code, gate={"deterministic": False})
+    project("baseline", "update")
+    project.commit()
+    for number in range(8):
+        project.write(f"skills/{number}", "0.1" if number == 5 else "0.96")
+    assert blame_of(project)["at_fault"] == ["file:skills/5"]

@@ -34,7 +34,7 @@ def test_an_arm_runs_from_its_copy_and_is_stored_with_the_others(project, tmp_pa
     tree = tmp_path_factory.mktemp("copy")
     copy_repository(plan, tree, [])
     copied = load_plan(tree, tree)
-    changed = RepositoryCopy(copied, {tree / "agent.py": SAYS_NO})
+    changed = RepositoryCopy(copied, {tree / "agent.py": project.write("no.py", SAYS_NO)})
     arms = [Arm("here", plan.target("bot")), Arm("changed", copied.target("bot"), changed)]
 
     outcomes = run_arms(plan, arms, plan.eval("suite"), {"a": 2}, RunSettings())

@@ -6,14 +6,16 @@ from typing import Literal
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.differences import Difference
 from gatewright.output.hiding import hidden_json
-from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.base import SparseRecord
 from gatewright.runtime.records.runs import read_stored
 
 _FILE = "blame.json"
 
 
-class Reversal(Record):
-    """What came of putting one surface back as it was."""
+class Reversal(SparseRecord):
+    """What came of putting back one surface, or another file under the name `file:PATH`."""
+
+    left_out_at_default = ("files", "together")
 
     surface: str
     state: Literal["at fault", "cleared", "unknown"]
@@ -22,10 +24,16 @@ class Reversal(Record):
     # On the broken cases, against the target with nothing reverted.
     score: Difference | None = None
     mended_cases: list[str] = []
+    # The changed files that hold it, from the repository's root.
+    files: list[str] = []
+    # The others that had to be put back with it.
+    together: list[str] = []
 
 
-class Blame(Record):
-    """The changed surfaces of a run, each reverted alone."""
+class Blame(SparseRecord):
+    """Which of the edits under a run broke its cases."""
+
+    left_out_at_default = ("suspects",)
 
     format: Literal[1] = 1
     at_fault: list[str]
@@ -33,6 +41,8 @@ class Blame(Record):
     is_unknown: bool = False
     cases: list[str] = []
     trials: int = 0
+    # How many edits were searched. Of many, `reversals` has only those that the search led to.
+    suspects: int = 0
     reversals: list[Reversal] = []
 
 

@@ -24,10 +24,10 @@ def diagnose(
     run: Run = "latest",
     against: _Against = None,
     blame: Annotated[
-        bool, Option("--blame", help="Revert each changed surface, to find the one at fault.")
+        bool, Option("--blame", help="Put edits back in a copy, to find the one at fault.")
     ] = False,
     base: Annotated[
-        str | None, Option(metavar="REF", help="For --blame: take the old surfaces from here.")
+        str | None, Option(metavar="REF", help="For --blame: take the old files from here.")
     ] = None,
     trials: Annotated[
         int | None, Option(min=1, max=1000, metavar="N", help="For --blame: trials a case.")
@@ -52,7 +52,7 @@ def diagnose(
 
     exit_code = Exit.DONE
     if blame:
-        from gatewright.features.diagnosis.blame import blame_surfaces
+        from gatewright.features.diagnosis.blame import blame_edits
 
         broken_cases = [case.id for case in diagnosis.broken]
         for cause in diagnosis.causes:
@@ -60,7 +60,7 @@ def diagnose(
             if cause.kind == "environment":
                 broken_cases += cause.cases
         with RunOptions(mode=mode).settings() as settings:
-            new_blame = blame_surfaces(stored, broken_cases, base, trials, settings)
+            new_blame = blame_edits(stored, broken_cases, base, trials, settings)
         diagnosis = diagnosis.model_copy(update={"blame": new_blame})
         if new_blame.is_unknown:
             exit_code = Exit.UNKNOWN

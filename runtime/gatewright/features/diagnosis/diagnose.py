@@ -9,6 +9,7 @@ from gatewright.features.diagnosis.causes import (
     FailuresByCause,
     group_failures,
 )
+from gatewright.gates.cause_result import CheckCause
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.differences import Difference
 from gatewright.gates.stored.stored_run import StoredRun
@@ -48,6 +49,8 @@ class Diagnosis(Record):
     causes: list[Cause]
     weakest_step: WeakestStep | None
     surfaces: Drift | None
+    # The edits that the gate named.
+    cause: CheckCause | None
     blame: Blame | None
 
 
@@ -76,6 +79,7 @@ def diagnose(stored: StoredRun) -> Diagnosis:
         causes=failures.causes,
         weakest_step=_weakest_step(failures),
         surfaces=comparison.surfaces if comparison else None,
+        cause=result.cause if result else None,
         blame=read_blame(stored.folder),
     )
 

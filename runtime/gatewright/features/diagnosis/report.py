@@ -27,6 +27,7 @@ from gatewright.output.blocks import (
     trusted,
 )
 from gatewright.output.cases import case_change_blocks
+from gatewright.output.causes import edit_blocks
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
@@ -50,6 +51,8 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Iterator[Block]:
     yield from _cause_blocks("Causes", new_causes)
     yield from _cause_blocks("Other failures" if diagnosis.broken else "Causes", old_causes)
 
+    if diagnosis.cause and not diagnosis.blame:
+        yield from edit_blocks(diagnosis.cause)
     yield _run_facts(diagnosis)
     yield Blank()
     yield from _finding_blocks(diagnosis.findings)
@@ -165,18 +168,24 @@ def _blame_blocks(blame: Blame) -> Iterator[Block]:
     rows = []
     for reversal in blame.reversals:
         change = figures.format_change(reversal.score) if reversal.score else ""
-        rows.append((reversal.surface, reversal.state, change, reversal.note))
+        together = f", together with {listed(reversal.together)}" if reversal.together else ""
+        rows.append((reversal.surface, reversal.state, change, reversal.note + together))
     if rows:
         yield Table(("reverted", "result", "score", ""), rows)
-        yield Line(f"{counted(blame.trials, 'trial')} of {listed(blame.cases)}", indent=2)
+    if blame.trials:
+        spent = f"{counted(blame.trials, 'trial')} of {listed(blame.cases)}"
+        if blame.suspects > len(rows):
+            spent += f", to search {counted(blame.suspects, 'edit')}"
+        yield Line(spent, indent=2)
     yield Blank()
 
 
 def _next_step(diagnosis: Diagnosis) -> str | None:
     drift = diagnosis.surfaces
     changed_surfaces = [*drift.added, *drift.removed, *drift.edited] if drift else []
-    if diagnosis.broken and len(changed_surfaces) > 1 and not diagnosis.blame:
-        return "gatewright diagnose --blame, to find the surface at fault"
+    has_several = len(changed_surfaces) > 1 or (diagnosis.cause and diagnosis.cause.command)
+    if diagnosis.broken and has_several and not diagnosis.blame:
+        return "gatewright diagnose --blame, to find the edit at fault"
     if diagnosis.causes and _is_measured(diagnosis):
         return "gatewright propose"
     return None

@@ -1,60 +1,95 @@
-"""Putting one surface of a target back as it was, in a scratch copy of the repository."""
+"""Putting edits of a target back as they were, in a scratch copy of the repository."""
 
 import os
 import tempfile
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gatewright.compiler.plan import Install, Plan, Target
+from gatewright.compiler.repository.paths import real_path
+from gatewright.compiler.repository.submodules import FileChange
 from gatewright.features.diagnosis.versions import (
-    TargetHistory,
     TargetVersion,
     copy_project,
     load_copied_plan,
     target_of_run,
 )
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.runtime.records.surfaces import declared_files
 from gatewright.runtime.running.arms import Arm
-from gatewright.runtime.running.copies import (
-    OtherLocks,
-    RepositoryCopy,
-    read_if_present,
-    replace_file,
-)
+from gatewright.runtime.running.copies import OtherLocks, RepositoryCopy
+
+_MOST_NAMED_IN_AN_ARM = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """One edit that can be put back: a surface, or another file under the name `file:PATH`."""
+
+    surface: str
+    change: FileChange
+    # The changed files that hold it, from the repository's root.
+    files: tuple[str, ...]
+    # What has its old form. None if nothing was found that does.
+    version: TargetVersion | None
+    # False for a file that the agent is not known to read.
+    is_likely: bool = True
+    # The old form of a file that had another name then.
+    old_file: Path | None = None
 
 
 class Reverter:
     """Makes the arms of a blame. They run from a copy, so the user's files are never touched."""
 
-    def __init__(self, stored: StoredRun, history: TargetHistory) -> None:
+    def __init__(self, stored: StoredRun) -> None:
         # It removes itself when the reverter is gone, or the process ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         scratch = Path(self._scratch.name).resolve()
         copy_project(stored, scratch / "now")
         # That of the copy.
         self.plan = load_copied_plan(stored.plan, scratch / "now")
-        self.history = history
         self._target = target_of_run(self.plan, stored.run)
-        self._current_packages = OtherLocks(self.plan, installs=())
 
-    def unchanged_arm(self) -> Arm:
-        """Return the arm that runs the target from the copy, with nothing reverted."""
-        return Arm("control", self._target, RepositoryCopy(self.plan, locks=self._current_packages))
-
-    def reverted_arm(self, surface: str, version: TargetVersion) -> Arm:
-        """Return the arm that runs the target with this surface as `version` has it."""
-        reversion = _SurfaceReversion(self.plan, self._target, surface, version)
-        target = self._target.with_parts(reversion.revert_part)
-        name = f"{surface} reverted"
-        locks = OtherLocks(version.plan, reversion.old_installs)
-        copy = RepositoryCopy(self.plan, reversion.old_files, locks)
+    def arm(self, suspects: Sequence[Suspect]) -> Arm:
+        """Return the arm that runs the target from the copy, with these suspects put back."""
+        target = self._target
+        old_files: dict[Path, Path | None] = {}
+        locks = OtherLocks(self.plan, installs=())
+        for suspect in suspects:
+            if suspect.old_file:
+                old_files[self.plan.repository / suspect.files[0]] = suspect.old_file
+            elif suspect.version:
+                reversion = _SurfaceReversion(self.plan, target, suspect.surface, suspect.version)
+                target = target.with_parts(reversion.revert_part)
+                old_files |= reversion.old_files
+                if reversion.old_installs:
+                    installs = [*locks.installs, *reversion.old_installs]
+                    locks = OtherLocks(suspect.version.plan, installs)
+        copy = RepositoryCopy(self.plan, old_files, locks)
+        if not suspects:
+            return Arm("control", target, copy)
+        is_few = len(suspects) <= _MOST_NAMED_IN_AN_ARM
+        names = ", ".join(each.surface for each in suspects) if is_few else f"{len(suspects)} edits"
+        name = f"{names} reverted"
         return Arm(name, replace(target, arm=name), copy)
 
-    def restore_module(self, surface: str, version: TargetVersion) -> None:
-        """Put a deleted module back into the copy, for the old code that imports it."""
-        name = surface.partition(":")[2]
-        replace_file(self.plan.root / name, (version.plan.root / name).read_bytes())
+    def files_of(self, surface: str, version: TargetVersion) -> set[str]:
+        """Return the files that hold a surface now or in `version`, from the repository's root."""
+        reversion = _SurfaceReversion(self.plan, self._target, surface, version)
+        reverted = self._target.with_parts(reversion.revert_part)
+        dropped = _declared_files(self._target) - _declared_files(reverted)
+        return set(map(self.plan.name, dropped.union(reversion.old_files)))
+
+    def has_own_copy_of(self, name: str) -> bool:
+        """Return whether a file of the copy can be replaced, and is not reached through a link."""
+        file = self.plan.repository / name
+        is_folder = file.is_dir() and not file.is_symlink()
+        return real_path(file.parent).is_relative_to(self.plan.repository) and not is_folder
+
+
+def _declared_files(target: Target) -> set[Path]:
+    return {file for part in target.parts for file in declared_files(part)}
 
 
 class _SurfaceReversion:
@@ -67,8 +102,8 @@ class _SurfaceReversion:
         self._owner = target.owner_of(surface)
         old_parts = (part for part in version.target.parts if part.id == self._owner.part_id)
         self._old = next(old_parts, version.target)
-        # The old content of files, by their paths in the copy. None is for one that was absent.
-        self.old_files: dict[Path, bytes | None] = {}
+        # The old forms of files, by their paths in the copy. None is for one that was absent.
+        self.old_files: dict[Path, Path | None] = {}
         # For a lock, those that filled its environment.
         self.old_installs: list[Install] = []
 
@@ -158,7 +193,7 @@ class _SurfaceReversion:
 
     def _restore(self, old_files: Iterable[Path]) -> None:
         for file in old_files:
-            self.old_files[self._in_copy(file)] = read_if_present(file)
+            self.old_files[self._in_copy(file)] = file if os.path.lexists(file) else None
 
     def _in_copy(self, old_file: Path) -> Path:
         """Return the path in the copy of one of the old version's files."""

@@ -12,6 +12,9 @@ from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.git import commit_of, short_hash
 from gatewright.compiler.resolving.resolve import load_plan
+from gatewright.gates.baselines.baseline import Baseline
+from gatewright.gates.baselines.references import Origin
+from gatewright.gates.causes.earlier_commit import EarlierCommit, earlier_commit
 from gatewright.gates.old_baselines.locks import commit_of_baseline
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.locks import read_locks
@@ -51,6 +54,8 @@ class TargetHistory:
         self._scratch = tempfile.TemporaryDirectory(prefix="gatewright-")
         # A commit's files last only as long as its copy is referred to.
         self._commit_copies: list[CommitCopy] = []
+        self._by_commit: dict[str, TargetVersion | None] = {}
+        self._earlier: str | None = None
         self._loaded: list[TargetVersion] = []
         self._not_yet_loaded = self._load_versions()
 
@@ -68,10 +73,40 @@ class TargetHistory:
                 return version
         return None
 
+    def version_at(self, commit: str) -> TargetVersion | None:
+        """Return the target of a commit, or None if the project does not load there."""
+        if commit not in self._by_commit:
+            self._by_commit[commit] = self._load_commit(commit)
+        return self._by_commit[commit]
+
+    def earlier_commit(self, origin: Origin) -> EarlierCommit:
+        """Return the commit that files are compared with. It is searched for surfaces too."""
+        found = self._commit_behind(origin)
+        if self._base:
+            base = CommitCopy(self._stored.plan.repository, self._base).commit
+            return EarlierCommit(base, has_recorded=found == (base, True))
+        self._earlier = found.commit
+        return found
+
+    def _commit_behind(self, origin: Origin) -> EarlierCommit:
+        stored = self._stored
+        plan = stored.plan
+        before = stored.before.results if stored.before else None
+        if isinstance(before, Run):
+            commit = commit_of(plan.root, before.commit) if before.commit else None
+            return EarlierCommit(
+                commit, has_recorded=bool(commit) and not before.uncommitted_changes
+            )
+        if not (isinstance(before, Baseline) and before.gate in plan.gates):
+            return EarlierCommit(commit_of(plan.root, "HEAD"), has_recorded=False)
+        base = stored.result.base if stored.result else None
+        known_base = commit_of(plan.root, base) if base else None
+        return earlier_commit(plan, plan.gates[before.gate], before, origin, known_base)
+
     def with_locks_of_its_commit(self, baseline: Results) -> Results:
         """Return a baseline from before locks were surfaces, with those that its commit has."""
         commit = self._commits()[0] if self._base else self._commit_of_baseline()
-        version = self._load_commit(commit) if commit else None
+        version = self.version_at(commit) if commit else None
         if version is None:
             return baseline
         locks = read_locks(version.target.installs, version.plan.root, version.plan.repository)
@@ -80,7 +115,7 @@ class TargetHistory:
     def _load_versions(self) -> Iterator[TargetVersion]:
         """Yield the versions, the likeliest first, without those that cannot be loaded."""
         stored = self._stored
-        yield from filter(None, map(self._load_commit, self._commits()))
+        yield from filter(None, map(self.version_at, self._commits()))
 
         # The snapshot comes last, since it has lost anything that looked like a secret.
         run_folder = stored.before.folder if stored.before else None
@@ -109,7 +144,7 @@ class TargetHistory:
         if self._base:
             return [commit_of(root, self._base) or self._base]
         result = self._stored.result
-        refs = [result.base if result else None, "HEAD", self._commit_of_baseline()]
+        refs = [result.base if result else None, "HEAD", self._earlier, self._commit_of_baseline()]
         refs += [f"HEAD~{steps}" for steps in range(1, _RECENT_COMMITS)]
         commits = dict.fromkeys(commit_of(root, ref) for ref in refs if ref)
         return [commit for commit in commits if commit]

@@ -1,6 +1,6 @@
 """Naming the edits behind a check that did not pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
@@ -24,7 +24,6 @@ from gatewright.runtime.records.runs import finished_runs, read_run_outline
 
 _MOST_EDITS = 50
 _MOST_EDITS_QUOTED = 3
-_OTHER_FILES = "a file that the baseline has no fingerprint of"
 
 
 def find_cause(
@@ -42,20 +41,17 @@ def find_cause(
     tree = WorkingTree(plan, [outcome.folder.parent])
     declared = DeclaredFiles.of(tree, gate.target, gate.eval)
     surfaces = surfaces_since(origin.surfaces, baseline, run)
-    old_files = None if baseline.held else files_of_refresh(outcome.folder.parent, baseline)
     finder = EditFinder(
         declared,
         run,
         UsedFiles.read(outcome.folder) or UsedFiles(),
         surfaces,
-        EarlierFiles(origin, earlier.commit, old_files),
+        EarlierFiles(origin, *earlier, files_of_refresh(outcome.folder.parent, baseline)),
     )
     edits = finder.edits(base.changes if base else None)
     if edits and earlier.commit:
         edits = _in_detail(edits, tree, earlier.commit, base)
     suspects = [edit for edit in edits if edit.use != "unused"]
-    is_git_needed = finder.is_untraced and not old_files
-    unseen = [_OTHER_FILES] if is_git_needed and not earlier.has_recorded else []
     has_several = len(suspects) > 1 or len(surfaces.names) > 1
     blame = f"gatewright diagnose {gate.id} --blame"
     return CheckCause(
@@ -63,7 +59,7 @@ def find_cause(
         since=earlier.commit,
         more_edits=len(suspects[_MOST_EDITS:]),
         unused_edits=len(edits) - len(suspects),
-        not_compared=[*_not_compared(surfaces, finder), *unseen],
+        not_compared=finder.not_compared(),
         command=blame if has_several else None,
     )
 
@@ -75,6 +71,8 @@ def surfaces_since(surfaces: dict[str, str], baseline: Results, run: Results) ->
 
 def files_of_refresh(runs_dir: Path, baseline: Results) -> UsedFiles | None:
     """Return the files that the refresh behind a baseline used, if its run is stored here."""
+    if isinstance(baseline, Baseline) and baseline.held:
+        return None
     refreshes = [
         run
         for run in finished_runs(runs_dir, read_run_outline)
@@ -103,8 +101,3 @@ def _in_detail(
             other_side = earlier if edit.is_merged else before_change
             detailed[index] = with_lines(edit, tree, other_side, redactor)
     return detailed
-
-
-def _not_compared(surfaces: Drift, finder: EditFinder) -> Iterator[str]:
-    for name in [*surfaces.not_compared, *finder.ignored_inputs()][:_MOST_EDITS_QUOTED]:
-        yield f"`{name}`"

@@ -25,6 +25,7 @@ from gatewright.spec.diagnostics import BadInput
 
 _FILE_SURFACES = ("code", "file", "lock")
 _LIKELIEST_FIRST: tuple[FileUse, ...] = ("used", "possible", "unused")
+_MOST_NOT_COMPARED = 3
 _STORED_FOLDERS = ("recordings/", "approvals/")
 
 
@@ -34,6 +35,8 @@ class EarlierFiles:
 
     origin: Origin
     commit: str | None
+    # Whether that commit is known to have recorded its results.
+    has_recorded: bool
     # Those of the run that measured it, if that is stored here.
     used_files: UsedFiles | None = None
 
@@ -68,15 +71,24 @@ class EditFinder:
         return sorted(edits, key=_rank)
 
     def ignored_inputs(self) -> list[str]:
-        """Return the files that the run used, and that neither git nor a stored run can compare."""
-        if self._earlier.used_files:
-            return []
+        """Return the files that the run used and git ignores, apart from surfaces."""
         states = _states_of(self._used_files, ("read", "named", "setting"))
         present = [name for name, state in states.items() if state != ABSENT]
         return sorted(self._tree.ignored(present) - self._declared.surface_files)
 
+    def not_compared(self) -> list[str]:
+        """Return a phrase for each of the first things that may have changed unseen."""
+        names = list(self._surfaces.not_compared)
+        if self._earlier.used_files is None:
+            names += self.ignored_inputs()
+        phrases = [f"`{name}`" for name in names[:_MOST_NOT_COMPARED]]
+        knows_all_files = self._earlier.has_recorded or self._earlier.used_files
+        if self._is_untraced and not knows_all_files:
+            phrases.append("a file that the baseline has no fingerprint of")
+        return phrases
+
     @property
-    def is_untraced(self) -> bool:
+    def _is_untraced(self) -> bool:
         """Return whether the agent may have read files unseen."""
         return not self._run.loaded_is_complete or self._surfaces.has_unseen_service
 
@@ -179,7 +191,7 @@ class EditFinder:
             return "unused" if is_same else "used"
         if name in declared.settings or self._was_of_a_capability(name):
             return "possible"
-        return "possible" if self.is_untraced and self._may_read(name) else "unused"
+        return "possible" if self._is_untraced and self._may_read(name) else "unused"
 
     @cached_property
     def _loaded_changes(self) -> set[str]:

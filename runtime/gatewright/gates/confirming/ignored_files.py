@@ -14,10 +14,10 @@ from gatewright.compiler.repository.ignored import note_copy
 from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.paths import real_path
 from gatewright.runtime.dependencies import kinds
+from gatewright.runtime.running.copies import BUILD_FOLDERS
 from gatewright.runtime.running.environments.sharing import NODE_MODULES
 
 _NEVER_SHARED = (".git", ".gatewright", "__pycache__")
-_BUILD_FOLDERS = ("dist", "build", "target", ".next", ".output")
 _COMPILED = (".so", ".pyd", ".dylib", ".dll", ".exe", ".node", ".wasm", ".jar", ".class", ".pyz")
 # How the programs of Linux and macOS begin, and scripts without a suffix.
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!")
@@ -129,7 +129,7 @@ class IgnoredFiles:
         """Yield the build output at or below an ignored path. A fingerprint vouches for some."""
         pending = [(entry, False)]
         for path, is_in_a_build in islice(pending, _MOST_FILES_SEARCHED):
-            is_built = is_in_a_build or (path.name in _BUILD_FOLDERS and path.is_dir())
+            is_built = is_in_a_build or (path.name in BUILD_FOLDERS and path.is_dir())
             if path in self._needed or path.name in _NEVER_SHARED or _is_installed(path):
                 continue
             if is_built and not any(path in file.parents for file in self._needed):

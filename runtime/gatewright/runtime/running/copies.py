@@ -2,22 +2,29 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.compiler.plan import Install, Plan, Target
 from gatewright.compiler.repository.git import git
 from gatewright.compiler.repository.ignored import note_copy
+from gatewright.compiler.repository.interpreter import is_environment
 from gatewright.compiler.repository.modules import import_roots
+from gatewright.runtime.dependencies import kinds
 from gatewright.runtime.setup.interpreter_check import added_folders
 
 _NEVER_COPIED = {".git", ".gatewright", "__pycache__"}
 # Outside git, nothing else says what is not the project's own.
 _ENVIRONMENTS = {".venv", "venv", "node_modules", ".nox", ".tox"}
-_NEW_FILE_MODE = 0o644
+BUILD_FOLDERS = ("dist", "build", "target", ".next", ".output")
+# An ignored file or folder that is larger than this is not copied.
+_MOST_IGNORED_FILES = 5000
+_MOST_IGNORED_BYTES = 2**28
 
 
 class NotBuilt(Exception):
@@ -41,22 +48,23 @@ class RepositoryCopy:
 
     # The plan that was loaded from the copy.
     plan: Plan
-    # What files of the copy hold while an arm runs from it. None means that the file is absent.
-    replaced_files: Mapping[Path, bytes | None] = field(default_factory=dict)
+    # The file that stands in for each of these while an arm runs. With None, it is absent.
+    replaced_files: Mapping[Path, Path | None] = field(default_factory=dict)
     # None stands for those that the arm's target has in the copy.
     locks: OtherLocks | None = None
 
     @contextmanager
     def files_replaced(self) -> Iterator[None]:
         """Put `replaced_files` in place, and afterwards restore what was there."""
-        originals = {file: read_if_present(file) for file in self.replaced_files}
-        try:
-            for file, content in self.replaced_files.items():
-                replace_file(file, content)
+        with ExitStack() as restoring:
+            aside = Path(restoring.enter_context(tempfile.TemporaryDirectory(prefix="gatewright-")))
+            for number, (file, stand_in) in enumerate(self.replaced_files.items()):
+                original = aside / str(number) if os.path.lexists(file) else None
+                if original:
+                    _replace_file(original, file)
+                restoring.callback(_replace_file, file, original)
+                _replace_file(file, stand_in)
             yield
-        finally:
-            for file, content in originals.items():
-                replace_file(file, content)
 
 
 class _Contents(NamedTuple):
@@ -67,24 +75,80 @@ class _Contents(NamedTuple):
 
 
 def copy_repository(plan: Plan, copy: Path, needed: Iterable[Path]) -> None:
-    """Copy the plan's repository. What git ignores is only linked, unless it is `needed`."""
-    top = plan.repository
-    note_copy(copy, top)
-    contents = _contents(top)
-    needed_names = {file.relative_to(top) for file in needed}
-    for name in needed_names.union(contents.own):
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        if (top / name).is_file():
-            shutil.copy(top / name, copy / name)
+    """Copy the plan's repository, so that what an agent builds or writes stays in the copy.
 
-    # The repository's own entries that are still missing are submodules and links to folders.
-    for name in contents.own + contents.ignored:
-        original = top / name
-        link = copy / name
-        # A linked folder of runs would count as outside the copy.
-        if original.exists() and not link.exists() and original != plan.runs_dir:
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(original)
+    Only installed packages and large ignored data are linked, unless they are `needed`.
+    """
+    note_copy(copy, plan.repository)
+    _Copier(plan, copy, set(needed)).copy_work_tree(plan.repository)
+
+
+class _Copier:
+    """Copies the work trees of one repository: its own, and those of its submodules."""
+
+    def __init__(self, plan: Plan, copy: Path, needed: set[Path]) -> None:
+        self._top = plan.repository
+        self._runs_dir = plan.runs_dir
+        self._copy = copy
+        self._needed = needed
+        self._needed_folders = {folder for file in needed for folder in file.parents}
+
+    def copy_work_tree(self, folder: Path) -> None:
+        """Copy what git ignores first, so that a build tool takes each source for newer."""
+        contents = _contents(folder)
+        for name in contents.ignored:
+            self._copy_ignored(folder / name)
+        for path in (folder / name for name in contents.own):
+            if path.is_symlink():
+                self._copy_link(path)
+            elif path.is_dir():
+                self.copy_work_tree(path)
+            elif path.is_file():
+                shutil.copy(path, self._place_for(path))
+
+    def _copy_ignored(self, path: Path) -> None:
+        twin = self._copy / path.relative_to(self._top)
+        is_copied = twin.is_symlink() or twin.is_file() or self._is_behind_a_link(twin)
+        if path == self._runs_dir or path.name in _NEVER_COPIED or is_copied:
+            return
+        is_needed = path in self._needed or path in self._needed_folders or twin.is_dir()
+        if path.is_symlink():
+            self._copy_link(path)
+        elif not is_needed and (kinds.is_of_a_tool(path.name) or is_environment(path)):
+            self._place_for(path).symlink_to(path)
+        elif not is_needed and _is_large(path):
+            # The agent's command makes a build again, and must not do so through a link.
+            if path.name not in BUILD_FOLDERS:
+                self._place_for(path).symlink_to(path)
+        elif path.is_dir():
+            self._place_for(path).mkdir(exist_ok=True)
+            for entry in path.iterdir():
+                self._copy_ignored(entry)
+        elif path.is_file() and os.access(path, os.R_OK):
+            shutil.copy2(path, self._place_for(path))
+
+    def _copy_link(self, link: Path) -> None:
+        """Make the link again. One that stays in the repository then stays in the copy."""
+        target = Path(os.path.normpath(link.parent / link.readlink()))
+        if target.is_relative_to(self._top):
+            target = self._copy / target.relative_to(self._top)
+        twin = self._place_for(link)
+        if not os.path.lexists(twin):
+            twin.symlink_to(os.path.relpath(target, twin.parent))
+
+    def _is_behind_a_link(self, twin: Path) -> bool:
+        return any(folder.is_symlink() for folder in twin.parents if self._copy in folder.parents)
+
+    def _place_for(self, path: Path) -> Path:
+        twin = self._copy / path.relative_to(self._top)
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        return twin
+
+
+def _is_large(path: Path) -> bool:
+    files = list(islice(path.rglob("*"), _MOST_IGNORED_FILES + 1)) if path.is_dir() else [path]
+    size = sum(file.lstat().st_size for file in files)
+    return len(files) > _MOST_IGNORED_FILES or size > _MOST_IGNORED_BYTES
 
 
 def with_own_code(target: Target, copy: Path, plan: Plan) -> Target:
@@ -109,14 +173,12 @@ def read_if_present(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() else None
 
 
-def replace_file(file: Path, content: bytes | None) -> None:
-    """Write a file of a copy, or remove it for None. Nothing is written through a link."""
-    mode = file.stat().st_mode if file.is_file() else _NEW_FILE_MODE
+def _replace_file(file: Path, source: Path | None) -> None:
+    """Copy a file or a link with its mode, or remove it for None. It is then newer than a build."""
     file.unlink(missing_ok=True)
-    if content is not None:
+    if source is not None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-        file.chmod(mode)
+        shutil.copy(source, file, follow_symlinks=False)
 
 
 def _contents(top: Path) -> _Contents:
