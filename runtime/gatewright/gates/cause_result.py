@@ -36,3 +36,24 @@ class CheckCause(SparseRecord):
     unused_edits: int = Field(0, description="How many the agent is not known to read.")
     not_compared: list[str] = Field([], description="What else may have changed unseen.")
     command: str | None = Field(None, description="It finds which of several is at fault.")
+
+
+class FirstRequest(SparseRecord):
+    """Where the model requests of a case's new trial first differ from those of the earlier one."""
+
+    left_out_at_default = ("part", "before", "after", "other_reply", "has_fresh_values")
+
+    kind: Literal["changed", "added", "dropped", "follows", "same"] = Field(
+        description="A call is `changed`, `added` or `dropped`. It `follows` if it differs only "
+        "because the model had answered differently. With `same`, no request differs."
+    )
+    call: int = Field(description="Counted from 1. With `same`, the number of calls.")
+    part: str | None = Field(None, description="Such as `the system prompt`.")
+    before: str | None = Field(None, description="That part, round the difference.")
+    after: str | None = None
+    other_reply: int | None = Field(
+        None, description="The first call before that one which the model answered differently."
+    )
+    has_fresh_values: bool = Field(
+        False, description="Whether timestamps or random ids differed, which does not count."
+    )

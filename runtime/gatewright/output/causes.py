@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gatewright.output.blocks import Block, CodeBlock, Facts
+from gatewright.output.requests import request_facts
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
@@ -17,10 +18,12 @@ _LINES_INDENT = 12
 
 
 def cause_blocks(result: "GateResult") -> Iterator[Block]:
-    """Show the edits behind a check that did not pass. Reports lead with them."""
+    """Show the edits behind a red check, and the first request that differs. Reports lead so."""
     if result.cause:
         yield from edit_blocks(result.cause)
     facts = _closing_facts(result)
+    if result.verdict != "pass":
+        facts |= request_facts(result)
     if facts:
         yield Facts(facts)
 
@@ -39,7 +42,9 @@ def edit_blocks(cause: "CheckCause") -> Iterator[Block]:
 def cause_lines(result: "GateResult") -> list[str]:
     """Return the same in a few plain lines, without the changed lines."""
     blocks = (block for block in cause_blocks(result) if isinstance(block, Facts))
-    return [f"{label}: {text}" for block in blocks for label, text in block.rows()]
+    return [
+        f"{label}: {text}" if label else text for block in blocks for label, text in block.rows()
+    ]
 
 
 def describe_edit(edit: "Edit") -> str:
@@ -59,8 +64,8 @@ def _describe_further(edits: "Sequence[Edit]", unlisted: int) -> str:
     return f"{names} and {unnamed:,} more" if unnamed else names
 
 
-def _closing_facts(result: "GateResult") -> dict[str, str]:
-    facts = {}
+def _closing_facts(result: "GateResult") -> dict[str, str | list[str]]:
+    facts: dict[str, str | list[str]] = {}
     cause = result.cause
     if cause and cause.unused_edits and not (cause.edits or result.surfaces):
         files = counted(cause.unused_edits, "file")

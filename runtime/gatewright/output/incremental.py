@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gatewright.output import figures
+from gatewright.output.requests import recorded_difference
 from gatewright.output.text import excerpt
 from gatewright.spec.diagnostics import counted, listed
 
@@ -17,19 +18,15 @@ _MESSAGE_CHARACTERS = 600
 _MOST_CASES_NAMED = 3
 
 
-def cause_facts(result: "GateResult") -> dict[str, str]:
-    """Return the first request that differed, if the check did not pass. Reports lead with it."""
-    return {} if result.verdict == "pass" else _difference_facts(result)
-
-
 def replay_facts(result: "GateResult") -> dict[str, str]:
     """Return the cases touched, the calls replayed and the saving, by their labels."""
     incremental = result.incremental
     if incremental is None:
         return {}
     facts = {"touched": _describe_touched(incremental)}
-    if result.verdict == "pass":
-        facts |= _difference_facts(result)
+    difference = recorded_difference(result)
+    if difference and result.verdict == "pass":
+        facts["differs"] = difference
     if incremental.unusable:
         remedy = f"run `gatewright baseline update {result.id}`, and commit the recordings"
         if result.base:
@@ -65,14 +62,6 @@ def describe_unusable(problems: Mapping[str, str]) -> str:
     if len(problems) > 1:
         reason = f"for `{case_id}`, {reason}"
     return f"{listed(problems, _MOST_CASES_NAMED)} cannot be replayed: {reason}"
-
-
-def _difference_facts(result: "GateResult") -> dict[str, str]:
-    difference = result.incremental.first_difference if result.incremental else None
-    if difference is None:
-        return {}
-    message = excerpt(difference.message, _MESSAGE_CHARACTERS)
-    return {"differs": f"`{difference.case}`, first at call {difference.call + 1}: {message}"}
 
 
 def _describe_touched(incremental: "IncrementalResult") -> str:

@@ -106,6 +106,16 @@ def test_a_new_and_a_deleted_file_that_each_break_a_case_are_blamed_together(par
     (parts.root / "../shared/word.cfg").unlink()
     blame = blame_of(parts)
     assert sorted(blame["at_fault"]) == ["file:../shared/word.cfg", "file:parts/new.cfg"]
+    assert "together: reverting one alone mends the cases only in part" in blame["message"]
+
+
+@pytest.mark.exhaustive
+def test_two_edits_that_each_break_a_case_are_found_among_many(parts):
+    edit_every_part(parts)
+    parts.write("parts/03.cfg", "bad\n")
+    parts.write("parts/11.cfg", "bad\n")
+    blame = blame_of(parts)
+    assert blame["at_fault"] == ["file:parts/03.cfg", "file:parts/11.cfg"]
     assert "together: only reverting them all mends" in blame["message"]
 
 

@@ -15,7 +15,7 @@ _FILE = "blame.json"
 class Reversal(SparseRecord):
     """What came of putting back one surface, or another file under the name `file:PATH`."""
 
-    left_out_at_default = ("files", "together")
+    left_out_at_default = ("files", "together", "is_partial")
 
     surface: str
     state: Literal["at fault", "cleared", "unknown"]
@@ -28,6 +28,8 @@ class Reversal(SparseRecord):
     files: list[str] = []
     # The others that had to be put back with it.
     together: list[str] = []
+    # Whether the mended cases still fall short of what they were.
+    is_partial: bool = False
 
 
 class Blame(SparseRecord):

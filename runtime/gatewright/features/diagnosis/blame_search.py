@@ -26,6 +26,7 @@ _FALSE_ALARM_RATE = 0.05
 # Up to so many, trying each alone takes no more runs than halving would.
 _MOST_TRIED_IN_TURN = 4
 _MOST_SEARCHES = 8
+_SHARE_LEFT_TO_NOISE = 0.25
 _NO_OLD_FORM = "its old form is in no recent commit or stored run; name one with --base"
 
 
@@ -154,7 +155,18 @@ class BlameSearch:
             note=f"as in {version.name}",
             score=score_difference(self.control.run, outcome.run),
             mended_cases=mended,
+            is_partial=self._falls_short(outcome.run, mended),
         )
+
+    def _falls_short(self, run: Run, cases: Sequence[str]) -> bool:
+        """Return whether the cases have not come all the way back, or most of it with noise."""
+        known = [id for id in cases if id in self.before.cases]
+        if not known:
+            return False
+        goal = _level(self.before, known)
+        fall = goal - _level(self.control.run, known)
+        slack = EPSILON if self.is_deterministic else fall * _SHARE_LEFT_TO_NOISE
+        return _level(run, known) < goal - slack
 
     def _improved(self, before: Run, after: Run) -> list[str]:
         """Return the cases that do better, if that is more than chance explains."""
@@ -216,7 +228,7 @@ def _is_lost_code(suspect: Suspect) -> bool:
     return suspect.change == "removed" and kinds.is_code(suspect.files[0])
 
 
-def _level(run: Run, cases: Sequence[str]) -> float:
+def _level(run: Results, cases: Sequence[str]) -> float:
     """Return how well the cases did, by their scores and their passes alike."""
     return fmean(run.cases[id].score + run.cases[id].pass_rate for id in cases)
 

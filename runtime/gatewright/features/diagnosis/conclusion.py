@@ -24,8 +24,11 @@ def describe_fault(guilty: Sequence[Reversal], drift: Drift) -> str:
         return f"{names} are at fault together: only reverting them all mends cases{bumps}"
     if any(reversal.together for reversal in guilty):
         return f"{names} are at fault, and some of them only together{bumps}"
-    if all(_need_each_other(*pair) for pair in combinations(guilty, 2)):
-        return f"{names} are at fault together: reverting any one mends the same cases{bumps}"
+    if all(_act_together(*pair) for pair in combinations(guilty, 2)):
+        how = "any one mends the same cases"
+        if any(reversal.is_partial for reversal in guilty):
+            how = "one alone mends the cases only in part"
+        return f"{names} are at fault together: reverting {how}{bumps}"
     return f"{names} are at fault: reverting each mends cases{bumps}"
 
 
@@ -37,7 +40,7 @@ def _name(reversal: Reversal) -> str:
     return f"`{reversal.surface}` (in {listed(files, _MOST_FILES_NAMED)})"
 
 
-def _need_each_other(one: Reversal, other: Reversal) -> bool:
+def _act_together(one: Reversal, other: Reversal) -> bool:
     """Return whether two edits mend the same cases, and are not one file under two names."""
     is_one_file = one.files == other.files and any(
         each.surface.startswith("code:") for each in (one, other)

@@ -8,7 +8,6 @@ from gatewright.features.gating.phrases import describe_case, describe_owed_eval
 from gatewright.gates.verdict import GateResult, Position, Verdicts
 from gatewright.output.annotations import Annotation, Level
 from gatewright.output.causes import cause_lines
-from gatewright.output.incremental import cause_facts
 
 # GitHub shows this many of each level for a step.
 _MOST_OF_A_LEVEL = 10
@@ -57,7 +56,6 @@ def _result_annotations(result: GateResult) -> Iterator[Annotation]:
     if result.verdict != "pass":
         title = f"Gate {result.id}: {result.verdict}"
         messages = [finding.message for finding in result.findings if finding.verdict != "pass"]
-        messages += [f"{label}: {text}" for label, text in cause_facts(result).items()]
         messages += cause_lines(result)
         yield Annotation(level, title, messages, _properties(result.position))
 

@@ -21,8 +21,9 @@ from gatewright.gates.verdict import (
     Verdict,
     Verdicts,
 )
+from gatewright.output.causes import cause_lines
 from gatewright.output.findings import finding_label
-from gatewright.output.incremental import cause_facts, replay_facts
+from gatewright.output.incremental import replay_facts
 from gatewright.output.text import printable
 
 # The element within a test that says how it ended. A test with only `system-out` has passed.
@@ -114,8 +115,8 @@ def _verdict_test(result: GateResult) -> Element:
     messages = [
         f"{finding_label(finding, result.blocks)}: {finding.message}" for finding in result.findings
     ]
-    facts = cause_facts(result) | replay_facts(result)
-    messages += [f"{label}: {text}" for label, text in facts.items()]
+    messages += cause_lines(result)
+    messages += [f"{label}: {text}" for label, text in replay_facts(result).items()]
     if result.blocks and result.verdict != "pass":
         _add_outcome(test, "error" if result.verdict == "unknown" else "failure", messages)
     elif messages:

@@ -41,8 +41,9 @@ from gatewright.output.blocks import (
     state,
 )
 from gatewright.output.cases import case_change_blocks, describe_passes
+from gatewright.output.causes import cause_blocks
 from gatewright.output.findings import finding_label
-from gatewright.output.incremental import cause_facts, describe_source, replay_facts
+from gatewright.output.incremental import describe_source, replay_facts
 from gatewright.output.nodes import describe_weakest_step, node_blocks
 from gatewright.output.skills import describe_skills
 from gatewright.output.text import excerpt, shown_path
@@ -155,7 +156,9 @@ def gate_plan_blocks(preflights: Sequence[Preflight]) -> Iterator[Block]:
 
 
 def _cause_blocks(result: GateResult) -> Iterator[Block]:
-    yield from _paragraph_of(Facts(cause_facts(result)))
+    blocks = list(cause_blocks(result))
+    if blocks:
+        yield from [*blocks, Blank()]
 
 
 def _review_blocks(result: GateResult) -> Iterator[Block]:

@@ -47,7 +47,7 @@ from gatewright.output.blocks import (
 )
 from gatewright.output.causes import cause_blocks
 from gatewright.output.findings import finding_label
-from gatewright.output.incremental import cause_facts, describe_source, replay_facts
+from gatewright.output.incremental import describe_source, replay_facts
 from gatewright.output.markdown import SizeLimit, render
 from gatewright.output.nodes import describe_weakest_step, node_rows
 from gatewright.output.skills import describe_skills
@@ -208,7 +208,7 @@ def _gate_section(result: GateResult) -> Section:
     heading = _verdict_heading(code(result.id), result.verdict, result.blocks)
     folded_under = "Details" if result.verdict == "pass" else None
     details = Section(_gate_detail_blocks(result), folded_under)
-    facts = cause_facts(result) | replay_facts(result)
+    facts = replay_facts(result)
     return Section([heading, *cause_blocks(result), Facts(facts), details])
 
 

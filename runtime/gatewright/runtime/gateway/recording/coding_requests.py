@@ -112,6 +112,11 @@ def in_fixed_order(body: Mapping[str, Any]) -> dict[str, Any]:
     return _with_results(body, sorted_result)
 
 
+def steady_prompt(text: str) -> str:
+    """Return a prompt or a message without what the program says of the machine."""
+    return str(_masked(text, _ABOUT_THE_MACHINE))
+
+
 def steady_output(text: str) -> str:
     """Return a tool's output without what it says of time and of the machine."""
     return str(_masked(text, [*_ABOUT_A_CALL, *_IN_AN_OUTPUT]))

@@ -44,9 +44,17 @@ class RequestMismatch(NamedTuple):
     sent: str
 
     def __str__(self) -> str:
-        recorded = _shorten(self.recorded)
-        sent = _shorten(self.sent)
-        return f"`{self.place}` was recorded as `{recorded}`, and is now `{sent}`"
+        shown = self.shortened()
+        return describe_change(f"`{self.place}` was recorded as", shown.recorded, shown.sent)
+
+    def shortened(self) -> "RequestMismatch":
+        """Return it with no text longer than an excerpt."""
+        return RequestMismatch(self.place, _shorten(self.recorded), _shorten(self.sent))
+
+
+def describe_change(opening: str, before: str, after: str) -> str:
+    """Return what a place in a request held and now holds, after words that name the place."""
+    return f"{opening} `{before}`, and is now `{after}`"
 
 
 class ValueMapping:
@@ -92,7 +100,7 @@ def compared_texts(value: object) -> Iterator[str]:
         for item in value:
             yield from compared_texts(item)
     else:
-        yield _as_text(value)
+        yield as_text(value)
 
 
 @dataclass
@@ -140,8 +148,8 @@ def _find_mismatches(
 ) -> Iterator[RequestMismatch]:
     """Yield each place where the requests differ, and add to `pairs` on the way."""
     for place, old, new in _leaves("", recorded.body, sent.body):
-        old_text = _as_text(old)
-        new_text = _as_text(new)
+        old_text = as_text(old)
+        new_text = as_text(new)
         if isinstance(old, str) != isinstance(new, str) or _ABSENT in (old, new):
             yield RequestMismatch(place, old_text, new_text)
             continue
@@ -220,7 +228,8 @@ def _leaves(place: str, old: object, new: object) -> Iterator[_Leaf]:
         yield _Leaf(place, old, new)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    """Return a part of a request as it is compared and quoted."""
     if value is _ABSENT:
         return "(absent)"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
