@@ -8,7 +8,7 @@ from gatewright.output.requests import request_facts
 from gatewright.spec.diagnostics import counted
 
 if TYPE_CHECKING:
-    from gatewright.gates.cause_result import CheckCause, Edit
+    from gatewright.gates.cause_result import Edit
     from gatewright.gates.verdict import GateResult
 
 _MOST_EDIT_ROWS = 5
@@ -20,7 +20,7 @@ _LINES_INDENT = 12
 def cause_blocks(result: "GateResult") -> Iterator[Block]:
     """Show the edits behind a red check, and the first request that differs. Reports lead so."""
     if result.cause:
-        yield from edit_blocks(result.cause)
+        yield from edit_blocks(result.cause.edits, result.cause.more_edits)
     facts = _closing_facts(result)
     if result.verdict != "pass":
         facts |= request_facts(result)
@@ -28,15 +28,15 @@ def cause_blocks(result: "GateResult") -> Iterator[Block]:
         yield Facts(facts)
 
 
-def edit_blocks(cause: "CheckCause") -> Iterator[Block]:
+def edit_blocks(edits: "Sequence[Edit]", unlisted: int = 0) -> Iterator[Block]:
     """Show the likeliest edits with their changed lines, and name the others."""
-    for edit in cause.edits[:_MOST_EDIT_ROWS]:
+    for edit in edits[:_MOST_EDIT_ROWS]:
         yield Facts({"edit": describe_edit(edit)})
         if edit.lines:
             yield CodeBlock("\n".join(edit.lines), "diff", _LINES_INDENT)
-    further = cause.edits[_MOST_EDIT_ROWS:]
+    further = edits[_MOST_EDIT_ROWS:]
     if further:
-        yield Facts({"also": _describe_further(further, cause.more_edits)})
+        yield Facts({"also": _describe_further(further, unlisted)})
 
 
 def cause_lines(result: "GateResult") -> list[str]:

@@ -14,6 +14,7 @@ from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.cause_result import Edit
 from gatewright.gates.causes.cause import files_of_refresh, surfaces_since
+from gatewright.gates.causes.changed_lines import with_lines
 from gatewright.gates.causes.earlier_commit import EarlierCommit, origin_behind
 from gatewright.gates.causes.edits import EarlierFiles, EditFinder
 from gatewright.gates.causes.renames import with_renames
@@ -25,12 +26,14 @@ from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.loaded import changed_since
 from gatewright.runtime.dependencies.tree import WorkingTree
 from gatewright.runtime.dependencies.used_files import UsedFiles
+from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, listed
 
 _DEFAULT_TRIALS = 10
+_MOST_EDITS_QUOTED = 3
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def blame_edits(
         settings=replace(settings, purpose="blame", mode=mode, runs_dir=stored.runs_dir),
         is_deterministic=is_deterministic,
     )
-    blame = _blame(search, changes)
+    blame = _blame(search, changes, tree)
     write_blame(stored.folder, blame)
     return blame
 
@@ -165,7 +168,7 @@ def _without_trials(changes: _Changes, run: Run) -> Blame | None:
     return Blame(at_fault=[], message="nothing has changed, so this is drift or luck")
 
 
-def _blame(search: BlameSearch, changes: _Changes) -> Blame:
+def _blame(search: BlameSearch, changes: _Changes, tree: WorkingTree) -> Blame:
     if search.control.run.summary.unknown:
         message = f"the target cannot be run: {search.control.why_unknown()}"
         found = Blame(at_fault=[], message=message, is_unknown=True)
@@ -183,7 +186,20 @@ def _blame(search: BlameSearch, changes: _Changes) -> Blame:
         trials=search.trials_spent,
         suspects=len({suspect.surface for suspect in search.suspects}),
         reversals=list(search.reversals.values()),
+        edits=_edits_at_fault(search, changes, tree),
     )
+
+
+def _edits_at_fault(search: BlameSearch, changes: _Changes, tree: WorkingTree) -> list[Edit]:
+    reversals = search.reversals.values()
+    files = {file for reversal in reversals if reversal.mended_cases for file in reversal.files}
+    guilty = [edit for edit in changes.edits if edit.file in files][:_MOST_EDITS_QUOTED]
+    if not (guilty and changes.earlier.commit):
+        return []
+    earlier = CommitCopy(tree.plan.repository, changes.earlier.commit)
+    redactor = Redactor(tree.plan)
+    used = (edit.model_copy(update={"use": "used"}) for edit in guilty)
+    return [with_lines(edit, tree, earlier, redactor) for edit in used]
 
 
 def _conclude(search: BlameSearch, changes: _Changes) -> Blame:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from gatewright.compiler.repository.files import write_atomically
+from gatewright.gates.cause_result import Edit
 from gatewright.gates.differences import Difference
 from gatewright.output.hiding import hidden_json
 from gatewright.runtime.records.base import SparseRecord
@@ -35,7 +36,7 @@ class Reversal(SparseRecord):
 class Blame(SparseRecord):
     """Which of the edits under a run broke its cases."""
 
-    left_out_at_default = ("suspects",)
+    left_out_at_default = ("suspects", "edits")
 
     format: Literal[1] = 1
     at_fault: list[str]
@@ -46,6 +47,8 @@ class Blame(SparseRecord):
     # How many edits were searched. Of many, `reversals` has only those that the search led to.
     suspects: int = 0
     reversals: list[Reversal] = []
+    # The first files at fault, with their changed lines if those are few.
+    edits: list[Edit] = []
 
 
 def read_blame(run_folder: Path) -> Blame | None:

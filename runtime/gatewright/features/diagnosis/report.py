@@ -52,7 +52,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Iterator[Block]:
     yield from _cause_blocks("Other failures" if diagnosis.broken else "Causes", old_causes)
 
     if diagnosis.cause and not diagnosis.blame:
-        yield from edit_blocks(diagnosis.cause)
+        yield from edit_blocks(diagnosis.cause.edits, diagnosis.cause.more_edits)
     yield _run_facts(diagnosis)
     yield Blank()
     yield from _finding_blocks(diagnosis.findings)
@@ -165,6 +165,7 @@ def _finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
 
 def _blame_blocks(blame: Blame) -> Iterator[Block]:
     yield Line(bold("Blame: "), blame.message)
+    yield from edit_blocks([edit for edit in blame.edits if edit.lines])
     rows = []
     for reversal in blame.reversals:
         change = figures.format_change(reversal.score) if reversal.score else ""

@@ -1,6 +1,7 @@
 """Naming the edits behind a check that did not pass."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
@@ -21,6 +22,7 @@ from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import finished_runs, read_run_outline
+from gatewright.spec.diagnostics import BadInput
 
 _MOST_EDITS = 50
 _MOST_EDITS_QUOTED = 3
@@ -50,7 +52,9 @@ def find_cause(
     )
     edits = finder.edits(base.changes if base else None)
     if edits and earlier.commit:
-        edits = _in_detail(edits, tree, earlier.commit, base)
+        # A partial clone may lack the old files, which must not cost the check its verdict.
+        with suppress(BadInput, OSError):
+            edits = _in_detail(edits, tree, earlier.commit, base)
     suspects = [edit for edit in edits if edit.use != "unused"]
     has_several = len(suspects) > 1 or len(surfaces.names) > 1
     blame = f"gatewright diagnose {gate.id} --blame"
