@@ -71,6 +71,7 @@ def test_an_accepted_bar_shows_what_was_lowered_from_what(project, view):
     keep_picture(page, "accepted")
     text = page.inner_text("body")
     assert "These two are retired" in text and "case-4 pass → fail" in text
+    assert re.search(r"case-4\s+regressed\s+1/1 → 0/1", text)
     assert "1.000 → 0.667" in page.inner_text(".tiles") and "0.667 → 0.667" not in text
     assert missing_lines(terminal, page) == []
 

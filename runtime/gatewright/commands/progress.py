@@ -16,7 +16,7 @@ from gatewright.spec.diagnostics import counted
 
 _BAR_SECONDS = 0.1
 _LOOK_SECONDS = 1
-_FIRST_LINE_SECONDS = 7
+_FIRST_LINE_SECONDS = 6
 _LINE_SECONDS = 10
 # After this long, lines come less often, so that hours of trials leave a log that can be read.
 _LONG_RUN_SECONDS = 300

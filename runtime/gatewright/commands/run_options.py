@@ -74,7 +74,7 @@ class RunOptions:
         from gatewright.runtime.running.settings import RunSettings
         from gatewright.spec.budget import Budget
 
-        self._check()
+        self.validate()
         budget = Budget(
             tokens=self.budget_tokens, cost=self.budget_cost, seconds=self.budget_seconds
         )
@@ -94,7 +94,8 @@ class RunOptions:
                 progress=progress,
             )
 
-    def _check(self) -> None:
+    def validate(self) -> None:
+        """Raise BadParameter if the options contradict each other."""
         if self.record and self.mode == "stub":
             raise BadParameter("the stub's replies need no recording", param_hint="--record")
         if self.merge and self.shard:

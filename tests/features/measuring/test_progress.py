@@ -31,27 +31,27 @@ def lines_of(standings):
 def test_lines_come_at_a_steady_rate_and_reused_trials_do_not_flatter_the_pace():
     spent = [Spent(tokens=1200, cost=0.5), Spent(tokens=300, cost=0.25)]
     lines = lines_of(Standing("gate a", 500 + now, 1000, False, spent) for now in range(400))
-    assert list(lines)[:3] == [7, 17, 27]
-    assert list(lines)[-3:] == [337, 367, 397]
-    assert lines[7] == (
-        "progress: gate a: 506 of 1,000 trials, 1,500 tokens, cost 0.75, about 8 min left"
+    assert list(lines)[:3] == [6, 16, 26]
+    assert list(lines)[-3:] == [336, 366, 396]
+    assert lines[6] == (
+        "progress: gate a: 505 of 1,000 trials, 1,500 tokens, cost 0.75, about 8 min left"
     )
 
 
 def test_a_sequential_test_promises_no_end_and_a_stall_is_named():
     spent = [Spent(tokens=90, cost=None)]
-    lines = lines_of(Standing("gate a", min(now, 6), 12, True, spent) for now in range(30))
-    assert lines[7] == (
-        "progress: gate a: 6 of 12 trials planned so far, 90 tokens, "
-        "about 6 s left for those, and more may follow"
+    lines = lines_of(Standing("gate a", min(now, 5), 12, True, spent) for now in range(30))
+    assert lines[6] == (
+        "progress: gate a: 5 of 12 trials planned so far, 90 tokens, "
+        "about 7 s left for those, and more may follow"
     )
-    assert lines[27].endswith("; no trial has ended for 20 s")
+    assert lines[26].endswith("; no trial has ended for 20 s")
 
 
 def test_the_pace_of_replays_is_not_taken_for_that_of_live_trials():
     replays = [Standing("gate a", done, 1000, True, []) for done in (0, 500)]
     live = [Standing("gate a", 1000 + done, 1100, True, []) for done in range(5)]
-    assert "about 96 s left" in lines_of([*replays, *live])[7]
+    assert "about 97 s left" in lines_of([*replays, *live])[6]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_pace_of_replays_is_not_taken_for_that_of_live_trials():
     ],
 )
 def test_a_line_comes_while_a_trial_hangs(project, command, start):
-    project.define(CASES, HANGING)
+    project.define(CASES, HANGING, agent={"model": {"name": "m"}})
     project("baseline", "update")
     hold = project.write("../hold", "")
     with project.start(*command.split(), "--json") as process:

@@ -6,6 +6,7 @@ from gatewright.features.artifacts.page_answers import PageEarlier, page_compari
 from gatewright.features.artifacts.page_trials import PageTrials
 from gatewright.gates.explaining.stored_pairs import StoredPairs
 from gatewright.gates.stored.stored_run import StoredRun
+from gatewright.gates.verdict import CaseChange
 from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.long_json import Batched
 
@@ -48,7 +49,10 @@ class _PageCaseTrials(TypedDict, total=False):
 def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
     """Return the cases: those that changed, the worst first, then those that fail, and the rest."""
     run = stored.run
+    given_up = _given_up_cases(stored)
     changes = _changes(stored)
+    if given_up:
+        changes = {id: case.change for id, case in given_up.items()} | changes
     trials = PageTrials(stored.folder)
     pairs = StoredPairs(stored)
     earlier_results = stored.before.results.cases if stored.before else {}
@@ -67,7 +71,12 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
             before=_case_result(earlier_results.get(id), resource),
             after=_case_result(run.cases.get(id), resource),
         )
-        fields = {**case, **_trials_of(id, trials, pairs)}
+        if id in given_up:
+            # The accepted baseline is not what this case broke from, and nor are its trials.
+            case["before"] = _earlier_result(given_up[id])
+            fields = {**case, "trials": [trials.shown(trial) for trial in trials.read(id)]}
+        else:
+            fields = {**case, **_trials_of(id, trials, pairs)}
         return {key: value for key, value in fields.items() if value}
 
     ids = [*changes, *(id for id in failing_first if id not in changes)]
@@ -79,6 +88,21 @@ def _changes(stored: StoredRun) -> dict[str, str]:
     return {
         case.id: case.change for case in stored.changes if stored.before or case.change == "unknown"
     }
+
+
+def _given_up_cases(stored: StoredRun) -> dict[str, CaseChange]:
+    """Return the cases that broke between the base commit's baseline and an accepted one."""
+    lowered = stored.result.lowered_results if stored.result else None
+    return {case.id: case for case in lowered.cases} if lowered else {}
+
+
+def _earlier_result(case: CaseChange) -> _PageCaseResult | None:
+    before = case.before
+    if before is None or before.score is None:
+        return None
+    return _PageCaseResult(
+        passes=before.passes, trials=before.trials, score=before.score, spent=None
+    )
 
 
 def _trials_of(case_id: str, trials: PageTrials, pairs: StoredPairs) -> dict[str, object]:

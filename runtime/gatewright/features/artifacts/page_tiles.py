@@ -35,7 +35,9 @@ def _gate_tiles(result: GateResult) -> Iterator[Tile]:
     if after is None:
         return
     before = result.before
-    score = _tile("score", after.score, before.score if before else None, describe_change(result))
+    # A run that is held to an accepted baseline has not tested the fall to that.
+    change = None if result.lowered_results else describe_change(result)
+    score = _tile("score", after.score, before.score if before else None, change)
     pass_rate = _tile("pass_rate", after.pass_rate, before.pass_rate if before else None)
     assert score and pass_rate, "an unknown share is shown"
     yield score

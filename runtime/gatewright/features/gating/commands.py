@@ -60,6 +60,7 @@ def gate(
     if options.shard:
         return _run_shard(options, project, gate_plan)
 
+    options.validate()
     pending = pending_verdicts(project, gate_plan, "the check ended before this gate was judged")
     runs_dir = options.runs_dir.resolve() if options.runs_dir else project.runs_dir
     stored_check = CheckWriter(project, runs_dir, pending)
