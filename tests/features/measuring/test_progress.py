@@ -69,8 +69,8 @@ def test_the_pace_of_replays_is_not_taken_for_that_of_live_trials():
         ),
     ],
 )
-def test_a_line_comes_while_a_trial_hangs(project, command, start):
-    project.define(CASES, HANGING, agent={"model": {"name": "m"}})
+def test_a_line_comes_while_a_trial_hangs(project, server, command, start):
+    project.define(CASES, HANGING, agent={"model": server.agent()["model"]})
     project("baseline", "update")
     hold = project.write("../hold", "")
     with project.start(*command.split(), "--json") as process:
