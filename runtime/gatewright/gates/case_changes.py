@@ -15,6 +15,7 @@ from gatewright.runtime.records.stored_cases import input_text
 
 _INPUT_CHARACTERS = 400
 _MOST_LOCATED = 50
+_MOST_IN_DETAIL = 20
 # A case that moved with a p-value above this is called flaky.
 _CHANCE_LEVEL = 0.05
 _REPORT_ORDER = get_args(Change)
@@ -88,6 +89,10 @@ def case_changes(
     ]
     described.sort(key=_distance_moved, reverse=True)
     described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
+    if outcome:
+        for index, case in enumerate(described[:_MOST_IN_DETAIL]):
+            example = outcome.samples.get(case.id)
+            described[index] = replace(case, details=example.details if example else None)
     return described
 
 

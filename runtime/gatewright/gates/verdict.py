@@ -1,6 +1,6 @@
 """What a gate concludes, and why. These records make up the JSON that `gate` prints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -17,6 +17,9 @@ from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.runtime.records.base import Record, SparseRecord
 from gatewright.runtime.records.behaviour import Behaviour
 from gatewright.runtime.records.case_results import CaseResult
+from gatewright.runtime.records.failure_details import (
+    Detail,
+)
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.trial import Source
@@ -135,6 +138,8 @@ class CaseChange:
     reason: str | None = None
     # The files that this trial changed, if it had a workspace.
     files: str | None = None
+    # For the first cases: labelled lines to show in place of a reason that does not fit on one.
+    details: Sequence[Detail] | None = None
     position: Position | None = None
     # What the old agent did, for the first broken cases of a check that did not pass.
     earlier: EarlierAnswer | None = None
@@ -143,7 +148,7 @@ class CaseChange:
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """Leave out the fields that few cases have, where they are empty."""
         written = serialize(self)
-        for name in ("files", "earlier"):
+        for name in ("files", "details", "earlier"):
             if getattr(self, name) is None:
                 written.pop(name, None)
         return written

@@ -1,6 +1,6 @@
 """Workflow commands that put a message on a line of a pull request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,8 +11,9 @@ from gatewright.spec.diagnostics import Diagnostic, Severity
 Level = Literal["error", "warning", "notice"]
 
 # GitHub cuts an annotation at 4,096 characters.
-_MOST_LINES = 5
+_MOST_CHARACTERS = 4000
 _LINE_CHARACTERS = 600
+_NEW_LINE = "%0A"
 _LEVELS: dict[Severity, Level] = {"error": "error", "warning": "warning", "info": "notice"}
 
 
@@ -31,7 +32,7 @@ class Annotation(NamedTuple):
         named = ",".join(
             f"{key}={_escaped_property(str(value))}" for key, value in properties.items()
         )
-        message = "%0A".join(_escaped_data(line) for line in self.lines[:_MOST_LINES])
+        message = _NEW_LINE.join(_lines_that_fit(self.lines))
         return f"::{self.level} {named}::{message}"
 
 
@@ -48,6 +49,16 @@ def diagnostic_annotation(diagnostic: Diagnostic, repository: Path) -> Annotatio
         }
     lines = [diagnostic.message, f"hint: {diagnostic.hint}"]
     return Annotation(_LEVELS[diagnostic.severity], diagnostic.code.value, lines, position)
+
+
+def _lines_that_fit(lines: Sequence[str]) -> Iterator[str]:
+    room = _MOST_CHARACTERS
+    for line in map(_escaped_data, lines):
+        room -= len(line) + len(_NEW_LINE)
+        if room < 0:
+            yield "…"
+            return
+        yield line
 
 
 def _escaped_data(text: str) -> str:

@@ -91,7 +91,7 @@ def _single_case_blocks(cases: "Sequence[CaseChange]") -> Iterator[Block]:
         yield _case_line(case)
         has_details = case.change in _CHANGES_SHOWN_IN_DETAIL or case.earlier
         if index < _MOST_CASES_IN_DETAIL and has_details:
-            yield _case_details(case)
+            yield from _case_details(case)
     left_out = Counter(case.change for case in cases[_MOST_CASE_LINES:])
     if left_out:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in left_out.items())
@@ -112,7 +112,7 @@ def _is_worse_on_one_trial(case: "CaseChange") -> bool:
     return case.before.trials > 1 and case.after.trials <= 1
 
 
-def _case_details(case: "CaseChange") -> Facts:
+def _case_details(case: "CaseChange") -> Iterator[Facts]:
     earlier = case.earlier
     files = case.files
     if earlier and earlier.files and earlier.files != files:
@@ -120,10 +120,12 @@ def _case_details(case: "CaseChange") -> Facts:
     facts = {
         **_excerpts({"input": case.input, **answer_facts(case)}),
         "steps": step_lines(earlier) if earlier else None,
-        **_excerpts({"files": files, "reason": case.reason}),
-        "note": pair_remarks(case),
+        **_excerpts({"files": files, "reason": None if case.details else case.reason}),
     }
-    return Facts(facts, indent=4)
+    yield Facts(facts, indent=4)
+    # A label may recur, so each line is a block of its own.
+    yield from (Facts({label: text}, indent=4) for label, text in case.details or ())
+    yield Facts({"note": pair_remarks(case)}, indent=4)
 
 
 def _excerpts(texts: Mapping[str, str | None]) -> dict[str, str]:

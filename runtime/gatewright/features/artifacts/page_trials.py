@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from gatewright.features.artifacts.page_checks import PageCheck, page_checks
 from gatewright.gates.explaining.answers import answer_text
 from gatewright.output.incremental import describe_calls
 from gatewright.runtime.interface.seams import Event
 from gatewright.runtime.records.end_state import EndState
-from gatewright.runtime.records.trial import Score, Trial
+from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.records.trial_index import TrialIndex
 from gatewright.runtime.records.workspace_diffs import file_heading
 from gatewright.runtime.scoring.marked_steps import marked_steps
@@ -21,14 +22,6 @@ _MOST_TRIAL_CHARACTERS = 20_000
 # A trial shows one step, and two turns, for every so many characters of its room.
 _STEP_CHARACTERS = 120
 _TURNS_PER_STEP = 2
-_SCORE_DECIMALS = 3
-
-
-class _PageCheck(NamedTuple):
-    metric: str
-    passed: bool
-    value: float
-    reason: str
 
 
 class _PageStep(TypedDict):
@@ -67,7 +60,7 @@ class _PageTrial(TypedDict):
     fault: str | None
     # How many of its model calls an incremental check replayed.
     calls: str | None
-    checks: list[_PageCheck]
+    checks: list[PageCheck]
     steps: list[_PageStep]
     # How many steps are left out.
     more: int
@@ -109,7 +102,7 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
         reasoning=_reasoning(trial, room),
         fault=_cut(f"{trial.fault.kind}: {trial.fault.message}", room) if trial.fault else None,
         calls=describe_calls(trial.replay) if trial.replay else None,
-        checks=[_check(score, room) for score in trial.scores],
+        checks=page_checks(trial, room),
         steps=steps,
         more=len(trial.trajectory or []) - len(steps),
         turns=_turns(trial, most_steps * _TURNS_PER_STEP, room),
@@ -124,11 +117,6 @@ def _page_trial(trial: Trial, room: int) -> dict[str, object]:
 def _reasoning(trial: Trial, room: int) -> str | None:
     holder = trial.answer or trial.fault
     return _cut(holder.reasoning, room) if holder and holder.reasoning else None
-
-
-def _check(score: Score, room: int) -> _PageCheck:
-    value = round(score.value, _SCORE_DECIMALS)
-    return _PageCheck(score.metric, score.passed, value, _cut(score.reason, room // 2))
 
 
 def _steps(trial: Trial, most: int, room: int) -> list[_PageStep]:

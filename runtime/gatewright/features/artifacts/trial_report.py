@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from gatewright.gates.explaining.answers import answer_text
 from gatewright.output.blocks import Blank, Block, CodeBlock, Facts, Heading, state
 from gatewright.output.conversation import conversation_items
 from gatewright.output.conversation_items import Item, describe_spending
@@ -10,6 +11,7 @@ from gatewright.output.incremental import describe_calls
 from gatewright.runtime.records.stored_cases import StoredCase, with_old_cut_marked
 from gatewright.runtime.records.trial import Score, Trial
 from gatewright.runtime.records.workspace_diffs import diff_text
+from gatewright.runtime.scoring.marked_steps import with_step_numbers
 from gatewright.spec.cuts import keep_both_ends, keep_end
 
 _TEXT_CHARACTERS = 10_000
@@ -42,14 +44,24 @@ def trials_report(trials: Iterable[Trial], case: StoredCase | None) -> Iterator[
 
 def _result_blocks(trial: Trial) -> Iterator[Block]:
     if trial.answer:
-        yield _fact("output", trial.answer.output)
+        yield _fact("output", answer_text(trial) or "")
     if trial.fault:
         yield _fact("fault", trial.fault.message)
     for score in trial.scores:
-        yield _fact(_check_state(score), f"{score.metric}: {score.reason}")
+        yield from _check_blocks(with_step_numbers(score, trial))
     if trial.replay:
         yield _fact("calls", describe_calls(trial.replay))
     yield Facts({"took": describe_spending(trial) or None})
+
+
+def _check_blocks(score: Score) -> Iterator[Block]:
+    """Yield a check's result. The diff of a file is left out, since all the diffs follow."""
+    if not score.mismatches:
+        yield _fact(_check_state(score), f"{score.metric}: {score.reason}")
+    for mismatch in score.mismatches or ():
+        yield _fact(_check_state(score), f"{score.metric}: {mismatch}")
+        if mismatch.log:
+            yield _fact("printed", mismatch.log)
 
 
 def _check_state(score: Score) -> str:

@@ -4,12 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.log_tails import TRACEBACK_FRAME, innermost_own_frame
 from gatewright.runtime.records.trial import ENDINGS, Fault, Score, Trial
-from gatewright.runtime.scoring.marked_steps import marked_steps, trajectory_failures
+from gatewright.runtime.scoring.marked_steps import (
+    marked_steps,
+    step_of,
+    trajectory_failures,
+    with_step_numbers,
+)
 
 # Of an input, an output or a reason that is given as an example.
 EXAMPLE_CHARACTERS = 400
@@ -29,10 +34,6 @@ _SUMMARIES_BY_METRIC = {
     "process": "a rule of process is broken",
     "dialogue": "the dialogue misses its goal or route",
 }
-_TRACEBACK_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_LIBRARY_FILE = re.compile(
-    r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]"
-)
 # The parts of an error message that differ from case to case.
 _QUOTATION_OR_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|\d+""")
 
@@ -102,7 +103,7 @@ class _CauseGroup:
         """Count a trial, whose failure points at these steps."""
         self.trials_by_case[trial.case] += 1
         self.steps.update(steps)
-        for file, _ in _TRACEBACK_FRAME.findall(trial.log)[-_INNERMOST_FRAMES:]:
+        for file, *_ in TRACEBACK_FRAME.findall(trial.log)[-_INNERMOST_FRAMES:]:
             self.files[file] = None
 
     def as_cause(self) -> Cause:
@@ -162,7 +163,7 @@ def _reasons_by_symptom(trial: Trial) -> dict[_Symptom, str]:
     reasons: dict[_Symptom, str] = {}
     for score in trial.scores:
         if score.failed:
-            reasons.update(_symptoms_of_score(score))
+            reasons.update(_symptoms_of_score(with_step_numbers(score, trial), trial))
     return reasons
 
 
@@ -172,26 +173,20 @@ def _symptom_of_fault(trial: Trial, fault: Fault) -> _Symptom:
         return _Symptom(kind, "not measured")
     first_line = fault.message.partition("\n")[0]
     summary = "error: " + _QUOTATION_OR_NUMBER.sub("…", first_line)[:_ERROR_CHARACTERS]
-    line = _innermost_own_line(trial.log)
-    if line:
-        summary += f", at {line}"
+    frame = innermost_own_frame(trial.log)
+    if frame:
+        summary += f", at {frame.place}"
     return _Symptom(fault.kind, summary)
 
 
-def _innermost_own_line(log: str) -> str | None:
-    """Return the last line of a traceback that is in the user's code, as `file:line`."""
-    for file, line in reversed(_TRACEBACK_FRAME.findall(log)):
-        if not _LIBRARY_FILE.search(file):
-            return f"{Path(file).name}:{line}"
-    return None
-
-
-def _symptoms_of_score(score: Score) -> Iterator[tuple[_Symptom, str]]:
+def _symptoms_of_score(score: Score, trial: Trial) -> Iterator[tuple[_Symptom, str]]:
     """Yield each symptom of a failed check, with its reason."""
     failures = trajectory_failures(score)
     if failures:
-        for kind, _, description in failures:
-            yield _Symptom(score.metric, kind.lower().replace("_", " ")), description
+        for failure in failures:
+            step = step_of(failure, score, trial)
+            reason = f"step {step}: {failure.description}" if step else failure.description
+            yield _Symptom(score.metric, failure.type.lower().replace("_", " ")), reason
     elif score.scorer == "required_tools":
         yield _Symptom(score.metric, score.reason.partition(";")[0]), score.reason
     else:

@@ -30,7 +30,12 @@ def is_broken(case: CaseChange, result: GateResult) -> bool:
 def describe_case(case: CaseChange) -> list[str]:
     """Return a line that says how a case changed, and one for each text that is kept of it."""
     lines = [f"{case.change}: {describe_passes(case)}"]
-    texts = {"reason": case.reason, "input": case.input, **answer_facts(case)}
+    lines += [f"{label}: {text}" if label else f"  {text}" for label, text in case.details or ()]
+    texts = {
+        "reason": None if case.details else case.reason,
+        "input": case.input,
+        **answer_facts(case),
+    }
     for name, text in texts.items():
         if text is not None:
             lines.append(f"{name}: {text}")

@@ -10,7 +10,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.verdict import CaseChange
 from gatewright.output import figures
-from gatewright.output.blocks import Alert, Block, Bullets, Inline, Line, Span, Table, code, trusted
+from gatewright.output.blocks import (
+    Alert,
+    Block,
+    Bullets,
+    CodeBlock,
+    Inline,
+    Line,
+    Span,
+    Table,
+    code,
+    trusted,
+)
 from gatewright.output.cases import describe_passes
 from gatewright.output.earlier_answers import (
     answer_facts,
@@ -18,12 +29,17 @@ from gatewright.output.earlier_answers import (
     pair_remarks,
     step_lines,
 )
+from gatewright.output.hiding import hidden
+from gatewright.runtime.records.log_tails import both_ends
 from gatewright.runtime.records.results import Summary
 
 MOST_GATE_ROWS = 150
 _MOST_CASE_ROWS = 20
 _MOST_DRIFTED_NAMES = 20
 _REASON_CHARACTERS = 600
+# Of a case whose details follow the table.
+_BRIEF_REASON_CHARACTERS = 120
+_DETAIL_BYTES = 12_000
 
 
 def message_span(message: str) -> Span:
@@ -94,6 +110,7 @@ def changed_case_blocks(cases: Sequence[CaseChange]) -> Iterator[Block]:
     yield from further_rows_blocks("cases", [case.change for case in cases[_MOST_CASE_ROWS:]])
     points = [point for case in shown for point in _pair_points(case)]
     yield Bullets([*map(message_span, sources), *points])
+    yield from _detail_blocks(shown)
 
 
 def further_rows_blocks(noun: str, states: Iterable[str]) -> Iterator[Block]:
@@ -107,9 +124,33 @@ def _case_row(case: CaseChange) -> list[Inline]:
     row: list[Inline] = [code(case.id), trusted(case.change), trusted(describe_passes(case))]
     answers = answer_facts(case)
     new_answer = answers.get("after", case.output)
-    for text in (case.input, answers.get("before"), new_answer, case.reason):
+    reason = case.reason
+    if reason and case.details:
+        reason = both_ends(hidden(reason), _BRIEF_REASON_CHARACTERS)
+    for text in (case.input, answers.get("before"), new_answer, reason):
         row.append("" if text is None else code(text))
     return row
+
+
+def _detail_blocks(cases: Sequence[CaseChange]) -> Iterator[Block]:
+    """Show the values and the logs that do not fit a cell, once for all cases that share them."""
+    ids_by_text: dict[str, list[str]] = {}
+    for case in cases:
+        if case.details:
+            text = "\n".join(f"{label:<9} {line}" for label, line in case.details)
+            ids_by_text.setdefault(text, []).append(case.id)
+    room = _DETAIL_BYTES
+    left_out = []
+    for text, ids in ids_by_text.items():
+        size = len(text.encode())
+        if size <= room:
+            room -= size
+            yield Line(code(", ".join(ids)))
+            yield CodeBlock(text, "text")
+        else:
+            left_out += ids
+    if left_out:
+        yield Line(trusted("The report has the details of "), code(", ".join(left_out)))
 
 
 def _pair_points(case: CaseChange) -> Iterator[Inline | Bullets]:

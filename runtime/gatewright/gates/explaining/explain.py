@@ -78,6 +78,7 @@ def _explained(case: CaseChange, pair: TrialPair, check: Check) -> CaseChange:
         output=example.output,
         reason=example.reason,
         files=example.files,
+        details=example.details,
         earlier=earlier_answer(pair, check.gate_run.outcome.hide),
     )
 

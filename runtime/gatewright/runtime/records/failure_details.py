@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gatewright.runtime.interface.mismatches import Mismatch
-from gatewright.runtime.records.log_tails import both_ends, tail_of
+from gatewright.runtime.records.log_tails import both_ends, innermost_own_frame, tail_of
 from gatewright.runtime.records.trial import Score, Trial
+from gatewright.spec.diagnostics import counted
 
 # A label and one line of text. A line that continues the one before it has an empty label.
 Detail = tuple[str, str]
@@ -12,8 +13,9 @@ Detail = tuple[str, str]
 # A longer reason does not fit on a line of a terminal.
 LINE_CHARACTERS = 120
 _REASON_CHARACTERS = 600
+_TRIAL_CHARACTERS = 6000
 _MOST_CHECKS = 8
-_CRASH_LINES = 6
+_CRASH_LINES = 8
 _CRASHES = ("exception", "exit", "crash")
 _READ_THE_OUTPUT = {
     *("contains", "required_terms", "forbidden_terms", "regex", "number"),
@@ -27,28 +29,22 @@ def failure_details(trial: Trial) -> list[Detail] | None:
         return None
     failed = [score for score in trial.scores if score.failed]
     reasons = trial.reasons
-    crash_log = _crash_log(trial)
+    crash = _crash_lines(trial)
     is_short = len("; ".join(reasons)) <= LINE_CHARACTERS
-    if is_short and not crash_log and not any(map(_has_evidence, failed)):
+    if is_short and not crash and not any(map(_has_evidence, failed)):
         return None
 
     # A fault, or the way in which the reply ended, comes before the checks.
     others = reasons[: len(reasons) - len(failed)]
     details = [detail for reason in others for detail in _reason_lines(reason)]
-    details += _labelled("log", crash_log)
-    for score in failed[:_MOST_CHECKS]:
-        details += check_details(score)
-    if len(failed) > _MOST_CHECKS:
-        details.append(("reason", f"and {len(failed) - _MOST_CHECKS:,} more failed"))
+    details += crash
+    # Each check gets a share of the room, so that the first cannot crowd out the others.
+    shown = failed[:_MOST_CHECKS]
+    for score in shown:
+        details += _first_lines(_check_lines(score), _TRIAL_CHARACTERS // len(shown))
+    if len(failed) > len(shown):
+        details.append(("reason", f"and {len(failed) - len(shown):,} more failed"))
     return details
-
-
-def check_details(score: Score) -> list[Detail]:
-    """Return the lines about one failed check: its reason, or its values one below the other."""
-    fits_a_line = len(score.reason) <= LINE_CHARACTERS and not _has_evidence(score)
-    if fits_a_line or not score.mismatches:
-        return _reason_lines(score.reason)
-    return [detail for each in score.mismatches for detail in _mismatch_lines(each, score.metric)]
 
 
 def rests_on_output(score: Score) -> bool:
@@ -66,11 +62,35 @@ def reasons_in_brief(reasons: Sequence[str], most: int) -> str:
     return brief if len(shown) == len(reasons) else f"{brief}; …"
 
 
-def _crash_log(trial: Trial) -> str | None:
-    """Return the end of what a crashed agent printed, unless its fault quotes all of that."""
-    if not (trial.fault and trial.fault.kind in _CRASHES):
-        return None
-    return None if trial.log.strip() in trial.fault.message else tail_of(trial.log, _CRASH_LINES)
+def _crash_lines(trial: Trial) -> list[Detail]:
+    """Return the line at which an agent's Python raised, or else the end of what it printed."""
+    fault = trial.fault
+    if not (fault and fault.kind in _CRASHES) or trial.log.strip() in fault.message:
+        return []
+    _, _, traceback = trial.log.rpartition("Traceback (most recent call last)")
+    unindented = [line for line in traceback.splitlines()[1:] if line[:1].strip()]
+    # A traceback that the agent only logged, and then went on, is not where it ended.
+    is_the_end = bool(unindented) and unindented[0] in fault.message
+    frame = innermost_own_frame(traceback) if is_the_end else None
+    if frame:
+        return [("at", both_ends(f"{frame.place}  {frame.code}", LINE_CHARACTERS))]
+    return _labelled("log", tail_of(trial.log, _CRASH_LINES))
+
+
+def _check_lines(score: Score) -> list[Detail]:
+    """Return the lines about one failed check: its reason, or its values one below the other."""
+    fits_a_line = len(score.reason) <= LINE_CHARACTERS and not _has_evidence(score)
+    if fits_a_line or not score.mismatches:
+        return _reason_lines(score.reason)
+    return [detail for each in score.mismatches for detail in _mismatch_lines(each, score.metric)]
+
+
+def _first_lines(lines: list[Detail], room: int) -> list[Detail]:
+    for index, (_, text) in enumerate(lines):
+        room -= len(text)
+        if room < 0:
+            return [*lines[:index], ("", f"… and {counted(len(lines) - index, 'more line')}")]
+    return lines
 
 
 def _has_evidence(score: Score) -> bool:

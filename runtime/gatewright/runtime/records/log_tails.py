@@ -1,6 +1,8 @@
 """The useful end of what a program printed."""
 
 import re
+from pathlib import Path
+from typing import NamedTuple
 
 # The lines in which test runners and interpreters say what went wrong.
 NAMES_A_FAILURE = re.compile(
@@ -8,6 +10,26 @@ NAMES_A_FAILURE = re.compile(
 )
 _MOST_EARLIER_FAILURES = 3
 _LINE_CHARACTERS = 240
+TRACEBACK_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)(?:[^"\n]*\n    (.*))?')
+_LIBRARY_FILE = re.compile(
+    r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]"
+)
+
+
+class Frame(NamedTuple):
+    """A line of code in a Python traceback."""
+
+    # As `file:line`.
+    place: str
+    code: str
+
+
+def innermost_own_frame(log: str) -> Frame | None:
+    """Return the last line of a traceback that is in the user's code."""
+    for file, line, code in reversed(TRACEBACK_FRAME.findall(log)):
+        if not _LIBRARY_FILE.search(file):
+            return Frame(f"{Path(file).name}:{line}", code.strip())
+    return None
 
 
 def tail_of(log: str, most_lines: int) -> str:

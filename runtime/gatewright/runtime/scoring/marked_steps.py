@@ -55,6 +55,14 @@ def with_step_numbers(score: Score, trial: Trial) -> Score:
     )
 
 
+def step_of(failure: StoredFailure, score: Score, trial: Trial) -> int | None:
+    """Return the number of the step at which one of the score's failures is, if it has one."""
+    indexes = _call_indexes(score, trial)
+    if failure.call is None or failure.call >= len(indexes):
+        return None
+    return step_numbers(trial).get(indexes[failure.call])
+
+
 def trajectory_failures(score: Score) -> list[StoredFailure]:
     """Return the failures in the score of a `trajectory` check. Any other score has none."""
     stored = _trajectory_details(score).get("failures")
