@@ -64,7 +64,7 @@ def test_the_pace_of_replays_is_not_taken_for_that_of_live_trials():
                 ("run bot suite", "bot on suite: 2 of 3 trials, 20 tokens"),
                 ("baseline update", "baseline check: 2 of 3 trials, 20 tokens"),
                 ("run bot suite --shard 1/2", "bot on suite, shard 1/2: 1 of 2 trials, 10 tokens"),
-                (MATRIX, "experiment matrix-bot-suite: 2 of 6 trials, 20 tokens"),
+                (MATRIX, "experiment matrix: 2 of 6 trials, 20 tokens"),
             ]
         ),
     ],
