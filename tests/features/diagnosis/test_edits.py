@@ -83,3 +83,16 @@ def test_a_rename_is_one_edit(project):
     project.edit("main.sh", "policy", "rules")
     said = project("gate", code=3).out
     assert "`lib/rules.sh` renamed from `lib/policy.sh`" in said and "+ DAYS=14" in said
+
+
+@pytest.mark.exhaustive
+def test_a_script_that_may_no_longer_be_run_is_an_edit(project):
+    project.write("main.sh", "./helper.sh\n")
+    helper = project.write("helper.sh", "#!/bin/sh\necho 30\n")
+    helper.chmod(0o755)
+    project.define(CASES, agent=SHELL)
+    project("baseline", "update")
+    project.commit()
+    helper.chmod(0o644)
+    assert "`helper.sh` edited" in project("gate", code=2).out
+    assert "helper.sh` is at fault" in project("diagnose", "--blame").out

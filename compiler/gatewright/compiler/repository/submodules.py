@@ -43,6 +43,18 @@ def changed_files(repository: Path, commit: str) -> dict[str, FileChange]:
     return changes
 
 
+def changed_modes(repository: Path, commit: str) -> set[str]:
+    """Return the paths whose mode differs from a commit's, as after `chmod`."""
+    raw = git(repository, "diff-index", "--raw", "--diff-filter=MT", "-z", commit, "--") or b""
+    fields = os.fsdecode(raw).split("\0")
+    paths = set()
+    for details, path in zip(fields[::2], fields[1::2], strict=False):
+        old_mode, new_mode, *_ = details.removeprefix(":").split()
+        if old_mode != new_mode:
+            paths.add(path)
+    return paths
+
+
 def _own_changes(repository: Path, commit: str) -> dict[str, FileChange]:
     # An `ignore` in .gitmodules must not hide that a submodule has moved.
     arguments = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z", commit, "--")

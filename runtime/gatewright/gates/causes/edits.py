@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gatewright.compiler.rendering.render import SESSIONS_FILE
-from gatewright.compiler.repository.submodules import FileChange, changed_files
+from gatewright.compiler.repository.submodules import FileChange, changed_files, changed_modes
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.cause_result import Edit, FileUse
 from gatewright.gates.comparing.comparison import Drift
@@ -96,6 +96,9 @@ class EditFinder:
     def _changes(self) -> dict[str, FileChange]:
         changes = self._changes_in_git | dict(self._changes_in_fingerprints())
         same = set(self._with_equal_fingerprints()) - self._changed_surface_files.keys()
+        if same & changes.keys() and self._earlier.commit:
+            modes = changed_modes(self._tree.plan.repository, self._earlier.commit)
+            same.difference_update(map(self._tree.name_from_git, modes))
         return {
             name: change
             for name, change in changes.items()
