@@ -9,7 +9,7 @@ from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from gatewright.compiler.plan import Inspector, Plan
 from gatewright.gates.baselines.baseline import Prefix
-from gatewright.gates.cause_result import CheckCause
+from gatewright.gates.cause_result import CheckCause, FirstRequest
 from gatewright.gates.comparing.comparison import Drift
 from gatewright.gates.earlier_answer import EarlierAnswer
 from gatewright.gates.incremental_result import IncrementalResult
@@ -143,12 +143,14 @@ class CaseChange:
     position: Position | None = None
     # What the old agent did, for the first broken cases of a check that did not pass.
     earlier: EarlierAnswer | None = None
+    # Where the model requests of those two trials first differ.
+    request: FirstRequest | None = None
 
     @model_serializer(mode="wrap")
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """Leave out the fields that few cases have, where they are empty."""
         written = serialize(self)
-        for name in ("files", "details", "earlier"):
+        for name in ("files", "details", "earlier", "request"):
             if getattr(self, name) is None:
                 written.pop(name, None)
         return written

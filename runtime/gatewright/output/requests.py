@@ -23,7 +23,7 @@ def request_facts(result: "GateResult") -> dict[str, list[str]]:
         return {"differs": [exact]}
     groups: dict[tuple[int, int, str | None], list[CaseChange]] = defaultdict(list)
     for case in result.cases:
-        if getattr(case, "request", None):
+        if case.request:
             rank = _TELLING_FIRST.index(case.request.kind)
             groups[rank, case.request.call, case.request.part].append(case)
     facts: dict[str, list[str]] = defaultdict(list)

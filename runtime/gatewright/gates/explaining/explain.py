@@ -17,6 +17,8 @@ from gatewright.gates.explaining.earlier_runs import (
     runs_of_check,
 )
 from gatewright.gates.explaining.old_trials import OldTrials
+from gatewright.gates.explaining.request_parts import RequestReader
+from gatewright.gates.explaining.requests import first_request
 from gatewright.gates.explaining.trial_pairs import EarlierRun, TrialPair, choose_pair
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.running.gate_run import GateRun
@@ -53,8 +55,9 @@ def explain(check: Check, result: GateResult) -> GateResult:
         return result
     finder = _PairFinder(check, result)
     pairs = finder.find(broken)
+    reader = RequestReader(check.plan, check.gate.target, check.gate_run.outcome.run)
     cases = [
-        _explained(case, pairs[case.id], check) if case.id in pairs else case
+        _explained(case, pairs[case.id], check, reader) if case.id in pairs else case
         for case in result.cases
     ]
     helpers_spent = dict(result.helpers_spent)
@@ -70,7 +73,9 @@ def explain(check: Check, result: GateResult) -> GateResult:
     return result.model_copy(update=explanation)
 
 
-def _explained(case: CaseChange, pair: TrialPair, check: Check) -> CaseChange:
+def _explained(
+    case: CaseChange, pair: TrialPair, check: Check, reader: RequestReader
+) -> CaseChange:
     """Return a case with what its two trials show. `pair.before` may be None."""
     example = as_example(pair.after)
     return replace(
@@ -80,6 +85,7 @@ def _explained(case: CaseChange, pair: TrialPair, check: Check) -> CaseChange:
         files=example.files,
         details=example.details,
         earlier=earlier_answer(pair, check.gate_run.outcome.hide),
+        request=first_request(pair, reader),
     )
 
 
