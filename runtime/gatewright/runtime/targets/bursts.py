@@ -120,7 +120,8 @@ class AgentBursts:
             job.finish((done | {"repeat": True}) if is_repeat else done)
             self._left[case, request.trial] = job
             answers.append(None)
-        self._pool.count_instant(len(early))
+        if early:
+            self._pool.count_instant(len(early), sum(latency for _, latency, _ in early))
         return answers
 
     def _read_last(self, job: WorkerJob, task: AnswerAll) -> BareAnswer | None:

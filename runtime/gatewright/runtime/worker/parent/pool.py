@@ -25,6 +25,7 @@ from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
+from gatewright.runtime.worker.parent.head_start import HeadStart
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
 from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
 from gatewright.runtime.worker.wire import Wire
@@ -43,9 +44,6 @@ _HICCUP_SECONDS = 0.02
 _LONGEST_STREAK = 16 * _INSTANT_STREAK
 # One works while the other's answers are scored. More would only shorten the bursts.
 _MOST_BURSTING = 2
-# An instant agent needs no more workers than that, so the others start after this long, or after
-# the first answer that is not instant.
-_HEAD_START_SECONDS = 0.2
 # The Agents SDK and CrewAI would report every trial to their makers, and wait for that at the end.
 _TRACING_OFF = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -94,7 +92,7 @@ class WorkerPool:
         self._idle: list[asyncio.Future[None]] = []
         self._most_workers = setup.lanes
         self._starting = 0
-        self._is_head_start = True
+        self._head_start = HeadStart(on_end=self._find_workers)
         self._has_started_one = False
         # Whether an idle worker has been woken, and has not looked for work yet.
         self._is_waking = False
@@ -151,9 +149,10 @@ class WorkerPool:
         """Return whether answers come so fast that workers get several tasks at once."""
         return self._is_bursting
 
-    def count_instant(self, answers: int) -> None:
+    def count_instant(self, answers: int, seconds: float) -> None:
         """Add to the streak of instant answers, as for those taken straight from their jobs."""
         self._instant_streak = min(self._instant_streak + answers, _LONGEST_STREAK)
+        self._head_start.note_instant_answers(seconds)
 
     def refuse_further_tasks(self, reason: str) -> None:
         """Fail every task that no worker has taken yet, as a permanent outage."""
@@ -165,6 +164,7 @@ class WorkerPool:
         self._may_burst = False
         self._is_bursting = False
         self._is_waking = False
+        self._head_start.end()
         self._find_workers()
 
     async def close(self) -> None:
@@ -190,14 +190,15 @@ class WorkerPool:
     def _note_ending(self, done: Wire, attempt: Attempt) -> None:
         """Take from a task's last message what it means for the pool and for its attempt."""
         if "instant" in done:
-            self.count_instant(1)
+            self.count_instant(1, done["latency"])
             if attempt.log and self._instant_streak > _INSTANT_STREAK:
                 # It writes straight to the descriptor, so in a burst its log would fit no one task.
                 self._may_burst = False
         else:
             was_hiccup = done.get("latency", math.inf) < _HICCUP_SECONDS and not attempt.log
             self._instant_streak = self._instant_streak // 2 if was_hiccup else 0
-            self._end_head_start()
+            if not self._instant_streak:
+                self._head_start.end()
         if "outage" in done and done["outage"]["permanent"]:
             self.refuse_further_tasks(done["outage"]["reason"])
         self._is_bursting = self._may_burst and self._instant_streak >= _INSTANT_STREAK
@@ -222,14 +223,9 @@ class WorkerPool:
                 return
 
     def _has_room_for_a_worker(self) -> bool:
-        if self._is_head_start and len(self._workers) >= _MOST_BURSTING:
+        if self._workers and not self._head_start.is_over:
             return False
         return len(self._workers) < self._most_workers and self._starting < MOST_STARTING
-
-    def _end_head_start(self) -> None:
-        if self._is_head_start:
-            self._is_head_start = False
-            self._find_workers()
 
     def _wake_all(self) -> int:
         """Wake every idle worker, since only some may take the jobs. Return their number."""
@@ -240,8 +236,7 @@ class WorkerPool:
         return len(idle)
 
     def _add_worker(self, first_job: WorkerJob) -> None:
-        if self._is_head_start:
-            self._loop.call_later(_HEAD_START_SECONDS, self._end_head_start)
+        self._head_start.note_new_worker()
         self._starting += 1
         life = asyncio.create_task(self._run_worker(first_job))
         self._workers.add(life)
