@@ -7,8 +7,8 @@ from jsonschema import Draft7Validator
 from pydantic import ValidationError
 
 from gatewright.spec.cases import CaseEntry
+from gatewright.spec.kinds import KINDS, model_of
 from gatewright.spec.resources import SCHEMAS
-from gatewright.spec.schemas import KINDS
 
 # The keys that each kind cannot do without.
 REQUIRED = {
@@ -46,7 +46,7 @@ def variations(node, schema, depth=3):
 @pytest.mark.parametrize("kind", [*KINDS, "Case"])
 def test_what_a_model_accepts_its_schema_accepts(kind):
     schema = json.loads((SCHEMAS / f"{kind.lower()}.json").read_bytes())
-    model = KINDS.get(kind, CaseEntry)
+    model = model_of(kind) if kind in KINDS else CaseEntry
     validator = Draft7Validator(schema)
     required = {"kind": kind, **REQUIRED[kind]} if kind in KINDS else {}
     accepted = 0

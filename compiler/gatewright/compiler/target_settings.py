@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
@@ -12,7 +13,9 @@ from gatewright.spec.gate import Mode
 from gatewright.spec.registry import ADAPTERS, Traits
 from gatewright.spec.sandbox import SandboxAllowances
 from gatewright.spec.service import Service
-from gatewright.spec.workload import WorkloadManifest
+
+if TYPE_CHECKING:
+    from gatewright.spec.workload import WorkloadManifest
 
 
 @dataclass(frozen=True)
@@ -76,12 +79,12 @@ class TargetSettings:
         return self.service is not None and not self.service.start
 
     @classmethod
-    def of(cls, manifest: AgentManifest | WorkloadManifest) -> "TargetSettings":
+    def of(cls, manifest: "AgentManifest | WorkloadManifest") -> "TargetSettings":
         """Return the settings that a manifest gives."""
         shared = cls(
             adapter=manifest.adapter,
             timeout_seconds=manifest.timeout_seconds,
-            is_workload=isinstance(manifest, WorkloadManifest),
+            is_workload=not isinstance(manifest, AgentManifest),
             description=manifest.description,
             version=manifest.version,
             entrypoint=manifest.entrypoint,
@@ -96,7 +99,7 @@ class TargetSettings:
             calling_form=calling_form(manifest),
             written=manifest.model_dump(mode="json"),
         )
-        if isinstance(manifest, WorkloadManifest):
+        if not isinstance(manifest, AgentManifest):
             return shared
         if shared.program and "max_steps" not in manifest.model_fields_set:
             shared = replace(shared, max_steps=None)

@@ -9,6 +9,7 @@ from gatewright.spec.base import Id, Model, Name, Text, Texts
 from gatewright.spec.brief import HumanReview
 from gatewright.spec.cases import Checks, Weights
 from gatewright.spec.models import ModelSettings
+from gatewright.spec.on_demand import OnDemand
 from gatewright.spec.trajectories import TrajectoryCheck
 from gatewright.spec.workspaces import WrittenWorkspace
 
@@ -82,26 +83,30 @@ class EvalManifest(Model):
         "folder holds the cases.",
     )
     brief: Id | None = Field(None, description="The brief that it was generated from.")
-    reviews: list[HumanReview] = Field([], description="Answers to its checkpoints.")
-    workbench: ScorerFile | None = Field(
+    reviews: OnDemand[list[HumanReview]] = Field([], description="Answers to its checkpoints.")
+    workbench: OnDemand[ScorerFile | None] = Field(
         None, description="If given, this judges `expected` and the expectations in `metadata`."
     )
-    fields: Fields | None = Field(
+    fields: OnDemand[Fields | None] = Field(
         None, description="Other names for the keys of a case. Unmapped ones become metadata."
     )
     scorer: Literal["contains", "equals", "regex", "number"] = Field(
         "contains", description="The scorer that compares `expected` with the output."
     )
     literal: bool = Field(False, description="Compare `expected` exactly as it is written.")
-    workspace: WrittenWorkspace | None = Field(
+    workspace: OnDemand[WrittenWorkspace | None] = Field(
         None, description="The folder that each trial of every case works in."
     )
-    checks: Checks | list[Checks] = Field([], description="Checks added to every case.")
-    trajectory: TrajectoryCheck | None = Field(
+    checks: OnDemand[Checks | list[Checks]] = Field([], description="Checks added to every case.")
+    trajectory: OnDemand[TrajectoryCheck | None] = Field(
         None, description="Settings of every `trajectory` check, unless it has its own."
     )
-    judge: Helper | None = Field(None, description="Grades rubrics. By default, the Project's.")
-    user: Helper | None = Field(None, description="Plays the user in dialogues with no paths.")
+    judge: OnDemand[Helper | None] = Field(
+        None, description="Grades rubrics. By default, the Project's."
+    )
+    user: OnDemand[Helper | None] = Field(
+        None, description="Plays the user in dialogues with no paths."
+    )
     bundle: Bundle | None = Field(None, description="A named set of weights for groups of checks.")
     weights: Weights = Field(
         {}, description="Weights by metric (`expected`, or a scorer's name). The default is 1."

@@ -4,15 +4,19 @@ Stored baselines, approvals and acceptances hold those fingerprints. So these fo
 are when a model gains a key, or a rule gets another default.
 """
 
+from typing import TYPE_CHECKING
+
 from pydantic import JsonValue
 
 from gatewright.spec.agent import AgentManifest, StubReply
 from gatewright.spec.base import Model
-from gatewright.spec.gate import GateManifest
 from gatewright.spec.registry import CONVENTION_KEY
 from gatewright.spec.sandbox import SandboxAllowances
 from gatewright.spec.service import Service
-from gatewright.spec.workload import WorkloadManifest
+
+if TYPE_CHECKING:
+    from gatewright.spec.gate import GateManifest
+    from gatewright.spec.workload import WorkloadManifest
 
 # The first default of each rule that has one. A rule with this value counts as not written.
 _FIRST_DEFAULTS: dict[str, JsonValue] = {
@@ -34,7 +38,7 @@ _FIRST_DEFAULTS: dict[str, JsonValue] = {
 }
 
 
-def written_rules(gate: GateManifest) -> dict[str, JsonValue]:
+def written_rules(gate: "GateManifest") -> dict[str, JsonValue]:
     """Return the keys that the manifest sets, except those that are empty or at a first default."""
     return {
         key: value
@@ -43,7 +47,7 @@ def written_rules(gate: GateManifest) -> dict[str, JsonValue]:
     }
 
 
-def calling_form(manifest: AgentManifest | WorkloadManifest) -> dict[str, JsonValue]:
+def calling_form(manifest: "AgentManifest | WorkloadManifest") -> dict[str, JsonValue]:
     """Return the keys that say how a target is called, apart from `env`."""
     keys = {"adapter", "entrypoint", "factory", "command", "timeout_seconds"}
     keys |= manifest.model_fields_set & {"max_steps", "pack", "settings", CONVENTION_KEY}

@@ -5,35 +5,9 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 
-from gatewright.spec.agent import AgentManifest
-from gatewright.spec.brief import BriefManifest
 from gatewright.spec.cases import CaseEntry, Checks
 from gatewright.spec.dialogues import Routes
-from gatewright.spec.evals import EvalManifest
-from gatewright.spec.experiment import ExperimentManifest
-from gatewright.spec.gate import GateManifest
-from gatewright.spec.project import ProjectManifest
-from gatewright.spec.workload import WorkloadManifest
-
-Manifest = (
-    ProjectManifest
-    | AgentManifest
-    | WorkloadManifest
-    | EvalManifest
-    | GateManifest
-    | ExperimentManifest
-    | BriefManifest
-)
-
-KINDS: dict[str, type[Manifest]] = {
-    "Project": ProjectManifest,
-    "Agent": AgentManifest,
-    "Workload": WorkloadManifest,
-    "Eval": EvalManifest,
-    "Gate": GateManifest,
-    "Experiment": ExperimentManifest,
-    "Brief": BriefManifest,
-}
+from gatewright.spec.kinds import KINDS, model_of
 
 # Editors' YAML support stops at this draft.
 _DIALECT = "http://json-schema.org/draft-07/schema#"
@@ -42,7 +16,7 @@ _DEFINITIONS = "#/definitions/"
 
 def manifest_schemas() -> dict[str, JsonSchemaValue]:
     """Return the schemas of all that users write by name, and `manifest`, which joins the kinds."""
-    schemas = {kind.lower(): schema_of(model) for kind, model in KINDS.items()}
+    schemas = {kind.lower(): schema_of(model_of(kind)) for kind in KINDS}
     schemas["case"] = schema_of(CaseEntry)
     joined = _any_manifest_schema(schemas)
     schemas["checks"] = schema_of(Checks)

@@ -1,7 +1,6 @@
 """Run a command. This is the one place where errors become exit codes."""
 
 import errno
-import io
 import signal
 import sys
 from types import FrameType
@@ -9,6 +8,7 @@ from typing import Any
 
 import typer
 
+from gatewright.cli.streams import prepare_streams
 from gatewright.cli.tree import command_tree
 from gatewright.commands.output import output
 from gatewright.commands.result import CommandResult, Exit
@@ -28,9 +28,7 @@ _PARSER_ERROR: type[Exception] = next(
 def run() -> int:
     """Run the command that the arguments name, and return its exit code."""
     signal.signal(signal.SIGTERM, _leave_as_for_ctrl_c)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     return _run_reporting_errors()
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import Document, read_source
@@ -13,14 +13,17 @@ from gatewright.compiler.repository.paths import ROOT_MANIFEST, Paths, real_path
 from gatewright.compiler.validating.literal_secrets import report_literal_secrets
 from gatewright.compiler.validating.validate import validate
 from gatewright.spec.agent import AgentManifest, TargetManifest
+from gatewright.spec.base import Model
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import Code, closest, suggest
 from gatewright.spec.evals import EvalManifest
-from gatewright.spec.experiment import ExperimentManifest
-from gatewright.spec.gate import GateManifest
+from gatewright.spec.kinds import KINDS, model_of
 from gatewright.spec.project import ProjectManifest
-from gatewright.spec.schemas import KINDS, Manifest
-from gatewright.spec.workload import WorkloadManifest
+
+if TYPE_CHECKING:
+    from gatewright.spec.experiment import ExperimentManifest
+    from gatewright.spec.gate import GateManifest
+    from gatewright.spec.workload import WorkloadManifest
 
 ManifestT = TypeVar("ManifestT", covariant=True)
 
@@ -51,10 +54,10 @@ class Manifests:
     files: list[Path] = field(default_factory=list)
     project: Declared[ProjectManifest] | None = None
     agents: list[Declared[AgentManifest]] = field(default_factory=list)
-    workloads: list[Declared[WorkloadManifest]] = field(default_factory=list)
+    workloads: "list[Declared[WorkloadManifest]]" = field(default_factory=list)
     evals: list[Declared[EvalManifest]] = field(default_factory=list)
-    gates: list[Declared[GateManifest]] = field(default_factory=list)
-    experiments: list[Declared[ExperimentManifest]] = field(default_factory=list)
+    gates: "list[Declared[GateManifest]]" = field(default_factory=list)
+    experiments: "list[Declared[ExperimentManifest]]" = field(default_factory=list)
     briefs: list[Declared[BriefManifest]] = field(default_factory=list)
     # The ids in documents too broken to read. A reference to one is not a second problem.
     broken_ids: set[str] = field(default_factory=set)
@@ -128,7 +131,7 @@ def _report_not_a_mapping(written: object, place: Place, problems: Problems) -> 
 
 def _validate_manifest(
     written: dict[str, object], place: Place, problems: Problems
-) -> Manifest | None:
+) -> Model | None:
     report_literal_secrets(written, place, problems)
     kind = _read_kind(written, place, problems)
     if kind is None:
@@ -136,7 +139,7 @@ def _validate_manifest(
     if isinstance(written.get("cases"), list):
         # Inline cases are checked later, by the same code as cases in files.
         written = written | {"cases": []}
-    return validate(Document(written, place), KINDS[kind], kind.lower(), problems)
+    return validate(Document(written, place), model_of(kind), kind.lower(), problems)
 
 
 def _read_kind(written: dict[str, object], place: Place, problems: Problems) -> str | None:
@@ -163,15 +166,15 @@ def _report_missing_kind(written: dict[str, object], place: Place, problems: Pro
 
 def _add_manifest(declared: Declared[Any], manifests: Manifests, is_included: bool) -> None:
     if not isinstance(declared.manifest, ProjectManifest):
-        lists: dict[type, list[Declared[Any]]] = {
-            AgentManifest: manifests.agents,
-            WorkloadManifest: manifests.workloads,
-            EvalManifest: manifests.evals,
-            GateManifest: manifests.gates,
-            ExperimentManifest: manifests.experiments,
-            BriefManifest: manifests.briefs,
+        lists: dict[str, list[Declared[Any]]] = {
+            "Agent": manifests.agents,
+            "Workload": manifests.workloads,
+            "Eval": manifests.evals,
+            "Gate": manifests.gates,
+            "Experiment": manifests.experiments,
+            "Brief": manifests.briefs,
         }
-        lists[type(declared.manifest)].append(declared)
+        lists[declared.manifest.kind].append(declared)
     elif is_included or manifests.project:
         message = "a Project cannot stand here"
         hint = f"keep one Project, in {ROOT_MANIFEST}"

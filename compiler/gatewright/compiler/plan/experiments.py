@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue, ValidationError
 
@@ -11,9 +12,11 @@ from gatewright.compiler.plan.models import Endpoint, ModelAliases
 from gatewright.compiler.plan.targets import Prompt, Target
 from gatewright.spec.base import VARIABLE_PATTERN, as_text
 from gatewright.spec.diagnostics import suggest
-from gatewright.spec.experiment import ExperimentManifest
 from gatewright.spec.models import ModelSettings
 from gatewright.spec.secrets import names_a_secret, secrets_in
+
+if TYPE_CHECKING:
+    from gatewright.spec.experiment import ExperimentManifest
 
 # The level of each factor that one arm sets.
 Levels = Mapping[str, JsonValue]
@@ -38,7 +41,7 @@ class InvalidLevel(Exception):
 class Experiment:
     """A target to vary, and the eval that each of its arms runs on."""
 
-    manifest: ExperimentManifest
+    manifest: "ExperimentManifest"
     target: Target
     eval: Eval
     # The surfaces that `ablate` switches off.

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatewright.compiler.plan.evals import Eval
 from gatewright.compiler.plan.targets import Target
 from gatewright.compiler.problems import Place
-from gatewright.spec.gate import GateManifest
+
+if TYPE_CHECKING:
+    from gatewright.spec.gate import GateManifest
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Gate:
     """A target, an eval, and the rules by which a change passes."""
 
     # Its manifest, with `watch` relative to the project's root.
-    rules: GateManifest
+    rules: "GateManifest"
     target: Target
     eval: Eval
     baseline_file: Path

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatewright.compiler.loading.load import Declared
 from gatewright.compiler.packs import pack_entrypoint
@@ -20,7 +21,9 @@ from gatewright.spec.agent import AgentManifest, Attachment, InlinePrompt, Promp
 from gatewright.spec.base import VARIABLE_PATTERN
 from gatewright.spec.diagnostics import Code, suggest
 from gatewright.spec.registry import TOKEN_CAP, Traits
-from gatewright.spec.workload import WorkloadManifest
+
+if TYPE_CHECKING:
+    from gatewright.spec.workload import WorkloadManifest
 
 # The prompts that Gatewright sends where it calls the model itself.
 _SENT_PROMPTS = ("system", "user")
@@ -29,7 +32,7 @@ _FILE_SUFFIX = r"\.\w+$"
 
 
 def resolve_target(
-    declared: Declared[AgentManifest | WorkloadManifest],
+    declared: "Declared[AgentManifest | WorkloadManifest]",
     root: Path,
     models: ModelResolver,
     entry_files: list[Path],
