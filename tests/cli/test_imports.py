@@ -15,12 +15,36 @@ for half in sys.argv[1:]:
         importlib.import_module(".".join(file.relative_to(half).with_suffix("").parts))
 """
 
+# What a run of a plain function on plain cases does without. Each would add to its start.
+UNUSED_LIBRARIES = {"aiohttp", "jinja2", "jsonschema", "numpy", "openai", "rich", "scipy"}
+UNUSED_MODULES = {
+    "spec.experiment",
+    "spec.gate",
+    "spec.schemas",
+    "spec.workload",
+}
+
+
+def imported_by(project, *arguments):
+    timings = project(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    return {line.rpartition("|")[2].strip() for line in timings.splitlines()}
+
+
+def test_a_plain_run_imports_nothing_that_it_has_no_use_for(project):
+    project.write("agent.py", "answer = str")
+    project.write("cases.jsonl", '{"input": "a", "expected": "a"}')
+    agent = "kind: Agent\nid: a\nadapter: python\nentrypoint: agent:answer"
+    project.write("gatewright.yaml", f"{agent}\n---\nkind: Eval\nid: e\ncases: cases.jsonl")
+    imported = imported_by(project, "run", "a", "e")
+    assert "gatewright.spec.agent" in imported
+    assert imported & UNUSED_LIBRARIES == set()
+    assert {name.removeprefix("gatewright.") for name in imported} & UNUSED_MODULES == set()
+
 
 def test_a_deterministic_gate_of_a_plain_function_imports_no_slow_library(project):
     project.define([{"input": "a", "expected": "a"}], "answer = str")
     project("baseline", "update")
-    timings = project("gate", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
+    imported = imported_by(project, "gate")
     assert "pydantic" in imported
     assert imported & {"aiohttp", "genai_prices", "openai", "scipy"} == set()
 

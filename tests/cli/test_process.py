@@ -1,4 +1,6 @@
-"""The quick start of the process must leave dataclasses working as Python's own do."""
+"""The process: its quick start, and its streams."""
+
+import pytest
 
 DATACLASSES = """
 import dataclasses, inspect, sys
@@ -31,3 +33,23 @@ def test_dataclasses_work_alike_and_those_of_other_libraries_are_left_alone(proj
     quick = project.execute("python", "-c", DATACLASSES, "quick", code=0).out
     assert quick == project.execute("python", "-c", DATACLASSES, "usual", code=0).out
     assert quick.startswith("Child(a=1, b=(), c=3) True 2")
+
+
+WITHOUT_A_READER = """
+import os, subprocess, sys
+reading, writing = os.pipe()
+os.close(reading)
+sys.exit(subprocess.call(sys.argv[1:], stdout=writing))
+"""
+
+
+@pytest.mark.parametrize("option", ["--version", "--help"])
+def test_a_reader_that_has_left_is_no_error(project, option):
+    assert project.execute("python", "-c", WITHOUT_A_READER, "gatewright", option, code=0).err == ""
+
+
+def test_a_run_with_closed_streams_is_stored(project):
+    project.define([{"input": "a", "expected": "a"}], "answer = str")
+    project.execute("/bin/sh", "-c", "gatewright run bot suite >&- 2>&-", code=0)
+    (trials,) = project.root.glob(".gatewright/runs/*/trials.jsonl")
+    assert '"status":"passed"' in trials.read_text()

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from gatewright.spec.agent import AgentManifest, CallingConvention, FrameworkSettings, StubReply
 from gatewright.spec.coding_agents import CODING_PROGRAMS, CodingProgram
 from gatewright.spec.fingerprinted import calling_form
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 from gatewright.spec.registry import ADAPTERS, Traits
 from gatewright.spec.sandbox import SandboxAllowances
 from gatewright.spec.service import Service

@@ -16,8 +16,7 @@ from gatewright.spec.base import (
     Variable,
 )
 from gatewright.spec.coding_agents import CODING_PROGRAMS, CODING_TIMEOUT_SECONDS
-from gatewright.spec.gate import Mode
-from gatewright.spec.models import URL_PATTERN, ModelSettings
+from gatewright.spec.models import URL_PATTERN, Mode, ModelSettings
 from gatewright.spec.registry import ADAPTERS
 from gatewright.spec.sandbox import SandboxAllowances, SandboxKey
 from gatewright.spec.service import Service

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from gatewright.spec.base import Id, Model, Name
-from gatewright.spec.gate import Mode, Trials
+from gatewright.spec.gate import Trials
+from gatewright.spec.models import Mode
 
 Design = Literal["matrix", "ablate", "factorial", "optimize"]
 

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from gatewright.spec.base import Amount, Id, Model, Module, Name, Share, Text
 from gatewright.spec.budget import Budget
+from gatewright.spec.models import Mode as Mode
 
-# The choices of each go from the weakest to the strongest.
+# The choices go from the weakest to the strongest.
 Trigger = Literal["manual", "schedule", "pull_request"]
-Mode = Literal["stub", "replay", "live"]
 
 Growth = Annotated[float, Field(gt=-1)]
 # No case gets more trials than this, in a check or in a baseline.

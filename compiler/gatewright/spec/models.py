@@ -8,6 +8,8 @@ from gatewright.spec.base import Amount, Model, Name, Variable
 from gatewright.spec.providers import PRESETS
 
 URL_PATTERN = r"^https?://[^\s/]+\S*$"
+# Who answers a model's calls, from the weakest evidence to the strongest.
+Mode = Literal["stub", "replay", "live"]
 
 # A type checker cannot read a Literal that is built from a table.
 if TYPE_CHECKING:

@@ -9,10 +9,11 @@ from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.runtime.contract.reading import read_reply
 from gatewright.runtime.contract.reply import Reply
 from gatewright.runtime.matching.phrases import is_plain, searchable
-from gatewright.runtime.records.bare_trials import bare_trial, bare_trial_json
+from gatewright.runtime.records.bare_trials import bare_trial, bare_trial_json, plain_passes_json
 from gatewright.runtime.records.folding import fold_trials
 from gatewright.runtime.records.tally import Tally
 from gatewright.runtime.records.trial import Answer, trial_json
+from gatewright.runtime.scoring.plain_grading import grade_text, has_full_marks
 from gatewright.runtime.scoring.score import score_trial
 from gatewright.runtime.targets.bursts import _bare_text
 
@@ -21,6 +22,9 @@ CHECKS = [
     {"expected": "yes"},
     {"expected": ["yes", "3"]},
     {"checks": {"equals": "yes"}},
+    {"checks": {"equals": "3"}, "weights": {"equals": 0.7}},
+    {"checks": {"number": 3}},
+    {"checks": {"required_terms": ["yes"]}},
     {"checks": {"forbidden_terms": ["no"]}},
     {"checks": {"required_terms": ["yes", "no", "3"]}},
     {"expected": "yes", "checks": {"regex": "3"}, "weights": {"regex": 0.3}},
@@ -63,12 +67,24 @@ def test_a_bare_trial_is_written_as_any_trial_is(trials):
     assert [bare_trial_json(trial).encode() for trial in trials] == list(map(trial_json, trials))
 
 
-def test_bare_trials_are_tallied_and_folded_as_any_trials_are(cases, trials):
+def test_plain_passes_are_written_tallied_and_folded_as_their_trials_are(cases, trials):
     quick = Tally(cases)
     usual = Tally(cases)
+    scorers = set()
     for trial in trials:
-        quick.add_bare(trial)
         usual.add(trial)
+        case = cases[trial.case]
+        output = trial.answer.output
+        grade, version = grade_text(output, case)
+        if not (grade and has_full_marks(grade)):
+            quick.add(trial)
+            continue
+        plain = (case, trial.number, trial.seed, output, trial.latency, grade.reason, version)
+        assert plain_passes_json([plain]) == trial_json(trial)
+        quick.add_passes([plain])
+        scorers.add(case.checks[0].scorer)
+    assert scorers == {"contains", "equals", "number", "required_terms"}
+    assert quick.behaviour() == usual.behaviour()
     results = quick.results()
     for id, case in cases.items():
         assert quick.trial_figures(id) == usual.trial_figures(id)

@@ -10,7 +10,7 @@ from gatewright.features.authoring.new_cases import CaseDrafter, NewCases
 from gatewright.features.authoring.writer import add_written_cases
 from gatewright.spec.brief import BriefManifest
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 
 def draft_eval(

@@ -25,7 +25,7 @@ from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.trace_files import read_traces
 from gatewright.spec.base import as_list
 from gatewright.spec.fingerprint import fingerprint
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _FINGERPRINT_DIGITS = 8
 _OPENING_CAPITAL = re.compile(r"^[A-Z](?=[a-z])")

@@ -15,7 +15,7 @@ from gatewright.runtime.matching.words import content_words, fold, has_phrase
 from gatewright.runtime.running.consulting import ask_writer
 from gatewright.spec.base import as_list
 from gatewright.spec.brief import BriefManifest, Example
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _FACT_CHARACTERS = 12_000
 # Two words count as the same if they start with this many equal letters.

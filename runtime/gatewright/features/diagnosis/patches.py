@@ -13,7 +13,7 @@ from gatewright.runtime.matching.words import fold, has_phrase
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.consulting import ask_writer
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _MOST_FILE_BYTES = 40_000
 _MOST_INPUTS_SHOWN = 5

@@ -25,7 +25,7 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.diagnostics import BadInput
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 from gatewright.spec.sandbox import combined
 
 _NOT_STARTED = (

@@ -21,7 +21,7 @@ from gatewright.runtime.running.arms import open_old_version
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 # For all cases together. Each gets one at least, and never more than its baseline has.
 _MOST_LIVE_TRIALS = 20

@@ -7,7 +7,8 @@ from typing import Any, get_args
 from gatewright.gates.pull_requests.watch import covers
 from gatewright.spec.base import as_list
 from gatewright.spec.diagnostics import listed
-from gatewright.spec.gate import GateManifest, Mode, Stricter, Trigger
+from gatewright.spec.gate import GateManifest, Stricter, Trigger
+from gatewright.spec.models import Mode
 
 _VERBS = {Stricter.NEITHER: "swaps", Stricter.SET: "swaps", Stricter.WIDER: "narrows"}
 # A gate that sizes itself may be held to these numbers of trials, which suit most suites.

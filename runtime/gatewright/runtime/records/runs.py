@@ -21,7 +21,7 @@ from gatewright.runtime.records.survey import SurveyedCases
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, Location, counted
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _RecordT = TypeVar("_RecordT", bound=Record)
 

@@ -1,11 +1,13 @@
 """Collect a run's trials as they arrive, keeping their numbers and not their outputs."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import cycle, islice
 
 from gatewright.compiler.plan import Case
 from gatewright.runtime.interface.seams import Event
+from gatewright.runtime.records.bare_trials import PlainPass
 from gatewright.runtime.records.behaviour import Behaviour, BehaviourCounter
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.charges import Rates
@@ -51,7 +53,6 @@ class Tally:
         self.source: Source | None = None
         self._figures: dict[str, list[TrialFigures]] = {}
         self._latest_figures: dict[TrialFigures, TrialFigures] = {}
-        self._bare_figures: dict[object, TrialFigures] = {}
         self._behaviour = BehaviourCounter()
 
     @property
@@ -81,24 +82,19 @@ class Tally:
         if not earlier or (may_be_worse and _is_worse(trial, self.examples[trial.case])):
             self.examples[trial.case] = as_example(trial)
 
-    def add_bare(self, trial: Trial) -> None:
-        """Do what `add` does for a trial from `bare_trial`. A first pass of one check is quick."""
-        score = trial.scores[0] if len(trial.scores) == 1 else None
-        is_plain_pass = score and score.passed and not (score.parts or trial.sightings)
-        if not (score and is_plain_pass and trial.answer) or trial.case in self._figures:
-            self.add(trial)
-            return
-        key = (trial.number, trial.score, score.value, trial.latency)
-        figures = self._bare_figures.get(key)
-        if figures is None:
-            if len(self._bare_figures) > MOST_IN_MEMORY:
-                self._bare_figures.clear()
-            figures = figures_of(trial, None)
-            self._bare_figures[key] = figures
-        self._figures[trial.case] = [figures]
-        output = trial.answer.output[:_KEPT_CHARACTERS]
-        reason = score.reason[:_KEPT_CHARACTERS]
-        self.examples[trial.case] = ExampleTrial("passed", output, reason, False)
+    def add_passes(self, passes: Iterable[PlainPass]) -> None:
+        """Do what `add` does for the trials of plain passes."""
+        for case, number, _, output, latency, reason, _ in passes:
+            figures = _figures_of_pass(number, latency)
+            if case.id in self._figures:
+                self._figures[case.id].append(figures)
+                continue
+            self._figures[case.id] = [figures]
+            if len(reason) > _KEPT_CHARACTERS:
+                reason = reasons_in_brief([reason], _KEPT_CHARACTERS)
+            self.examples[case.id] = ExampleTrial(
+                "passed", output[:_KEPT_CHARACTERS], reason, False
+            )
 
     def commonest_unknown_reasons(self) -> list[str]:
         """Return the main reasons why trials are unknown, whichever of them ended first."""
@@ -176,6 +172,11 @@ class Tally:
             if cost is not None and rates != charge.rates:
                 cost = max(cost + rates.cost(charge.tokens) - charge.cost, 0)
         return cost
+
+
+@lru_cache(maxsize=MOST_IN_MEMORY)
+def _figures_of_pass(number: int, latency: float) -> TrialFigures:
+    return TrialFigures(number, "passed", score=1.0, values=(1.0,), usage=(None, None, latency, 0))
 
 
 def _in_proportion(case: SurveyedCase, trials: list[TrialFigures]) -> list[TrialFigures]:

@@ -11,19 +11,23 @@ from dataclasses import dataclass
 from gatewright.compiler.plan import Case, Eval
 from gatewright.compiler.plan.triggers import has_triggers
 from gatewright.runtime.contract.request import Request
-from gatewright.runtime.records.bare_trials import bare_trial
+from gatewright.runtime.interface.grading import Grade
+from gatewright.runtime.records.bare_trials import PlainPass, bare_trial
 from gatewright.runtime.records.trial import Trial
 from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.new_run import trial_seed
 from gatewright.runtime.running.run_writer import RunWriter
 from gatewright.runtime.running.runner import TrialRunner
 from gatewright.runtime.running.spending import RunSpending
+from gatewright.runtime.scoring.plain_grading import grade_text, has_full_marks
 from gatewright.runtime.scoring.score import score_trial
 from gatewright.runtime.scoring.scorers.base import ScorerServices
 from gatewright.runtime.setup.run_setup import RunSetup
 
 # A case, and the number of one of its trials.
 _Wanted = tuple[Case, int]
+# No bare trial reports any usage, so one stands for all.
+_ANY_BARE_TRIAL = UnscoredTrial(bare_trial(case="", number=0, seed=0, output="", latency=0))
 
 
 def suits_bursts(setup: RunSetup, eval: Eval, cases: Iterable[Case]) -> bool:
@@ -61,22 +65,36 @@ class BurstMeasurer:
             for case, number in burst
         ]
         asked = zip(burst, requests, strict=True)
-        left = []
+        left: list[_Wanted] = []
         async for answers in self.runner.run_burst(ids, requests):
             trials = []
+            passes: list[PlainPass] = []
             for answer, ((case, number), request) in zip(answers, asked, strict=False):
                 if answer is None:
                     left.append((case, number))
                     continue
-                trial = bare_trial(case.id, number, request.seed, *answer)
-                await score_trial(trial, case, self.services)
-                trials.append(trial)
-            if trials:
-                self._store(trials)
+                output, latency = answer
+                grade, version = grade_text(output, case)
+                if grade and has_full_marks(grade):
+                    reason = grade.reason
+                    passes.append((case, number, request.seed, output, latency, reason, version))
+                else:
+                    trial = bare_trial(case.id, number, request.seed, output, latency)
+                    trials.append(await self._scored(trial, case, grade))
+            if passes or trials:
+                await self._store(passes, trials)
         return left
 
-    def _store(self, trials: list[Trial]) -> None:
-        # None of them reports any usage, so one stands for all.
-        self.spending.count_trial(UnscoredTrial(trials[0]))
-        self.writer.add_bare(trials)
+    async def _scored(self, trial: Trial, case: Case, known_grade: Grade | None = None) -> Trial:
+        await score_trial(trial, case, self.services, lambda _: known_grade)
+        return trial
+
+    async def _store(self, passes: list[PlainPass], trials: list[Trial]) -> None:
+        if passes and not self.writer.try_adding_passes(passes):
+            for case, number, seed, output, latency, *_ in passes:
+                trial = bare_trial(case.id, number, seed, output, latency)
+                trials.append(await self._scored(trial, case))
+        if trials:
+            self.writer.add_bare(trials)
+        self.spending.count_trial(_ANY_BARE_TRIAL)
         self.spending.stop(self.writer.why_mixed)

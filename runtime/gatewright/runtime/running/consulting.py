@@ -16,7 +16,7 @@ from gatewright.runtime.scoring.judge_replies import unwrap_reply
 from gatewright.runtime.setup.environment import load_env_files
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.budget import Budget
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _ReplyT = TypeVar("_ReplyT", bound=BaseModel)
 

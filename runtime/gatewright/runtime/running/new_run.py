@@ -19,7 +19,7 @@ from gatewright.runtime.scoring.score import scorer_fingerprints
 from gatewright.runtime.setup.private_paths import private_paths
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _SOURCE_OF_MODE: dict[Mode, Source] = {"live": "live", "replay": "replayed", "stub": "stub"}
 # The fields that describe the target as it was when it answered, which scoring again leaves alone.

@@ -10,7 +10,7 @@ from gatewright.compiler.repository.files import make_ignored_folder
 from gatewright.runtime.dependencies.declared import DeclaredFiles
 from gatewright.runtime.dependencies.tracker import FileTracker
 from gatewright.runtime.dependencies.used_files import UsedFiles
-from gatewright.runtime.records.bare_trials import bare_trial_json
+from gatewright.runtime.records.bare_trials import PlainPass, bare_trial_json, plain_passes_json
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome, edited_files_message, results_after
 from gatewright.runtime.records.redaction import Redactor
@@ -133,20 +133,24 @@ class RunWriter:
 
     def add_bare(self, trials: Sequence[Trial]) -> None:
         """Take scored trials that `bare_trial` made. Most often they can be written together."""
-        assert self._folder and self._files, "the session is open"
         is_settled = not (self._observer.may_hold_trials or any(trial.fault for trial in trials))
         lines = "\n".join(map(bare_trial_json, trials)).encode() if is_settled else None
         if lines is None or self._redactor.may_be_in(lines):
             for trial in trials:
                 self.add(trial)
             return
-        if not self._has_read_file_logs:
-            self._read_file_logs(self._files)
-        self._folder.append(lines)
+        self._append(lines, len(trials))
         for trial in trials:
-            self.tally.add_bare(trial)
-        self._trials_stored += len(trials)
-        self.count.done += len(trials)
+            self.tally.add(trial)
+
+    def try_adding_passes(self, passes: Sequence[PlainPass]) -> bool:
+        """Store plain passes. Return False, with none stored, if they may hold a secret."""
+        lines = plain_passes_json(passes)
+        if self._redactor.may_be_in(lines):
+            return False
+        self._append(lines, len(passes))
+        self.tally.add_passes(passes)
+        return True
 
     async def carry(self, trials: Iterable[Trial], used_files: UsedFiles | None) -> None:
         """Store trials of earlier attempts, and take over the files that they rest on."""
@@ -253,6 +257,14 @@ class RunWriter:
             # Its usage and steps were counted as that release did.
             self.run = self.run.model_copy(update={"metering": _FIRST_METERING})
         self._trials_stored += 1
+
+    def _append(self, lines: bytes, trials: int) -> None:
+        assert self._folder and self._files, "the session is open"
+        if not self._has_read_file_logs:
+            self._read_file_logs(self._files)
+        self._folder.append(lines)
+        self._trials_stored += trials
+        self.count.done += trials
 
     def _read_file_logs(self, files: FileTracker) -> None:
         """Note the files used by all trials that are stored in this turn of the loop.

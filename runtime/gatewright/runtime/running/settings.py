@@ -9,7 +9,7 @@ from gatewright.runtime.records.runs import Run, Shard
 from gatewright.runtime.running.progress import Progress
 from gatewright.runtime.setup.run_setup import Checkout
 from gatewright.spec.budget import Budget
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 
 @dataclass(frozen=True)

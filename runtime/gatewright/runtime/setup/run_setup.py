@@ -14,7 +14,7 @@ from gatewright.runtime.setup.helper_keys import withheld_keys
 from gatewright.runtime.setup.own_settings import OwnSettings, read_own_settings
 from gatewright.runtime.setup.private_paths import PrivatePaths, private_paths
 from gatewright.spec.budget import Budget
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 _LimitT = TypeVar("_LimitT")
 
