@@ -29,7 +29,7 @@ def test_a_failed_gate_shows_its_cause_in_light_and_dark(project, view):
     )
 
     page.locator("tr", has_text="smoking-kettle").locator(".cell").click()
-    assert "tool order_lookup" in page.inner_text("#detail ol .marked")
+    assert "order_lookup" in page.inner_text("#detail ol .marked")
     page.get_by_label("Filter cases").select_option("changed")
     assert page.inner_text("#count") == "2 of 7"
     page.get_by_label("Tag").select_option("safety")
@@ -77,7 +77,7 @@ def test_a_comparison_shows_the_paths_of_dialogues(project, view):
     first = project.run().json["id"]
     project.run("--trials", 2)
     page = view(first, "latest")
-    assert page.inner_text("h1") == "Comparison" and "Dialogue: direct" in page.inner_text(
+    assert page.inner_text("h1") == "Comparison" and "Conversation: direct" in page.inner_text(
         "#detail"
     )
     assert "2/2" in page.locator("section", has_text="Dialogue paths").inner_text()

@@ -8,6 +8,8 @@
  * @property {string} [output]
  * @property {string} [fault]
  * @property {string} [files] Those that it changed in its workspace.
+ * @property {Item[]} [conversation] Only a broken case has it.
+ * @property {string} [spent]
  *
  * @typedef {object} AlignedCall
  * @property {"same" | "changed" | "dropped" | "added" | "before" | "after"} change

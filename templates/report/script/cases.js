@@ -11,6 +11,7 @@
  * @property {string} id
  * @property {string} [change]
  * @property {string} [input]
+ * @property {CaseTurn[]} [turns]
  * @property {string[]} [expected]
  * @property {string[]} [tags]
  * @property {CaseResult} [before]

@@ -4,6 +4,7 @@
 function showPage(data) {
   document.title = `${data.title}: ${data.verdict || pageSubject(data)}`;
   const entries = caseEntries(data.gates);
+  noteSharedTexts(entries);
   const explorer = entries.length > 0 ? new Explorer(entries) : null;
   const main = el("main", {}, overview(data), explorer?.node, gateDetails(data));
   fill(document.body, {}, [pageHeader(data), main]);

@@ -1,5 +1,7 @@
 // Finds cases by their text.
 
+// Many trials have the same prompts and tool calls, so a search leaves those out.
+const SEARCHED_KINDS = ["user", "assistant"];
 const ACCENTS = /[\u0300-\u036f]/g;
 // Nobody types this, so no match spans two texts.
 const BETWEEN_TEXTS = "\0";
@@ -37,6 +39,7 @@ function searchedText(entry) {
     const { id, input, expected = [], trials = [], earlier } = entry.case;
     const texts = [
       input,
+      ...(entry.case.turns ?? []).map(([, text]) => text),
       ...expected,
       ...trials.flatMap(trialTexts),
       earlier?.output,
@@ -54,12 +57,14 @@ function trialTexts(trial) {
   const failed = (trial.checks ?? []).filter(([, passed]) => !passed);
   // A diff may show the end of an answer that is cut elsewhere.
   const pieces = (trial.comparison?.diff ?? []).map(([, content]) => content);
+  const items = trial.conversation ?? [];
   return [
     trial.output,
     trial.fault,
+    trial.words,
     trial.log,
     ...failed.map(([, , , reason]) => reason),
     ...pieces.filter((content) => typeof content === "string"),
-    ...(trial.turns ?? []).flat(),
+    ...items.map((item) => (SEARCHED_KINDS.includes(item.kind) ? item.text : item.mark)),
   ];
 }

@@ -10,8 +10,8 @@ CASES = [
 ECHO = "def answer(text):\n    return text\n"
 LONG_WINDED = """
 def answer(text):
-    calls = [{"name": "look", "arguments": {}} for _ in range(300)]
-    return {"output": "x" * 30_000, "tool_calls": [*calls, {"name": "wipe", "arguments": {}}]}
+    calls = [{"name": "look", "arguments": {}} for _ in range(2000)]
+    return {"output": "x" * 300_000, "tool_calls": [*calls, {"name": "wipe"}, *calls]}
 """
 
 
@@ -42,7 +42,7 @@ def test_a_comparison_holds_the_earlier_figures_and_trials(project):
     data = page_data(project, earlier["id"], "latest")
     assert data["title"] == "Comparison"
     assert data["tiles"][0][:3] == ["score", "0.500", "1.000"]
-    assert data["cases"][0]["earlier"][0]["output"] == "</script>"
+    assert data["cases"][0]["earlier"]["output"] == "</script>"
     project("report", "latest", "latest", "latest", code=1)
 
 
@@ -52,7 +52,21 @@ def test_a_long_trial_is_cut_but_keeps_its_marked_step(project):
     project.run()
 
     [trial] = page_data(project)["cases"][0]["trials"]
-    assert trial["output"].endswith("… (30,000 characters in all)")
-    assert len(trial["steps"]) + trial["more"] == 301
-    assert trial["more"] > 0
-    assert (trial["steps"][-1]["number"], trial["steps"][-1]["name"]) == (301, "tool wipe")
+    assert "x[… 100,000 characters left out …]x" in trial["output"]
+    gaps = [item["title"] for item in trial["conversation"] if item["kind"] == "cut"]
+    steps = [item for item in trial["conversation"] if item["kind"] == "call"]
+    left_out = [re.fullmatch(r"\[… (\d+) steps left out …\]", gap)[1] for gap in gaps]
+    assert sum(map(int, left_out)) + len(steps) == 4001
+    assert [(step["step"], step["title"]) for step in steps if "mark" in step] == [(2001, "wipe")]
+
+
+def test_in_a_large_run_a_broken_case_is_whole_and_cut_words_can_be_found(project):
+    cases = [{"id": f"c{n}", "input": f"word{n}", "expected": "so"} for n in range(1000)]
+    cases[-1]["expected"] = "absent"
+    project.define(cases, "answer = lambda text: 'so ' * 1500 + text + ' so' * 1500")
+    project.run()
+
+    broken, passing = (case["trials"][0] for case in page_data(project)["cases"][:2])
+    assert broken["output"] == "so " * 1500 + "word999" + " so" * 1500
+    assert "[… 3,005 characters left out …]" in passing["output"]
+    assert passing["words"] == "word0"

@@ -5,6 +5,7 @@
 
 from typing import TypedDict
 
+from gatewright.features.artifacts.page_conversation import PageItem
 from gatewright.features.artifacts.page_texts import PageDiff, page_diff
 from gatewright.gates.earlier_answer import EarlierSource
 from gatewright.gates.explaining.answers import answer_text, answer_texts
@@ -34,6 +35,9 @@ class PageEarlier(TypedDict, total=False):
     fault: str
     # Those that it changed in its workspace.
     files: str
+    # Only for a broken case.
+    conversation: list[PageItem]
+    spent: str
 
 
 class PageComparison(TypedDict, total=False):

@@ -3,12 +3,16 @@
 from typing import TypedDict
 
 from gatewright.features.artifacts.page_answers import PageEarlier, page_comparison, page_earlier
+from gatewright.features.artifacts.page_room import explaining_places
 from gatewright.features.artifacts.page_trials import PageTrials
 from gatewright.gates.explaining.stored_pairs import StoredPairs
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.gates.verdict import CaseChange
+from gatewright.output.conversation_items import describe_spending
 from gatewright.runtime.records.case_results import CaseResult, Resource
 from gatewright.runtime.records.long_json import Batched
+from gatewright.runtime.records.stored_cases import with_old_cut_marked
+from gatewright.runtime.records.trial import Trial
 
 _SCORE_DECIMALS = 3
 
@@ -29,6 +33,8 @@ class _PageCase(TypedDict):
     id: str
     change: str | None
     input: str | None
+    # Who said what, if it has turns or a list of messages.
+    turns: tuple[tuple[str, str], ...] | None
     expected: tuple[str, ...] | None
     tags: tuple[str, ...] | None
     before: _PageCaseResult | None
@@ -65,8 +71,9 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
         case = _PageCase(
             id=id,
             change=changes.get(id),
-            input=stored_case.input if stored_case else None,
-            expected=stored_case.expected if stored_case else None,
+            input=with_old_cut_marked(stored_case.input) if stored_case else None,
+            turns=stored_case.turns if stored_case else None,
+            expected=tuple(map(with_old_cut_marked, stored_case.expected)) if stored_case else None,
             tags=stored_case.tags if stored_case else None,
             before=_case_result(earlier_results.get(id), resource),
             after=_case_result(run.cases.get(id), resource),
@@ -74,9 +81,10 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
         if id in given_up:
             # The accepted baseline is not what this case broke from, and nor are its trials.
             case["before"] = _earlier_result(given_up[id])
-            fields = {**case, "trials": [trials.shown(trial) for trial in trials.read(id)]}
+            shown = [_shown_trial(trial, None, trials, explains=True) for trial in trials.read(id)]
+            fields = {**case, "trials": shown}
         else:
-            fields = {**case, **_trials_of(id, trials, pairs)}
+            fields = {**case, **_trials_of(id, trials, pairs, is_changed=id in changes)}
         return {key: value for key, value in fields.items() if value}
 
     ids = [*changes, *(id for id in failing_first if id not in changes)]
@@ -105,27 +113,49 @@ def _earlier_result(case: CaseChange) -> _PageCaseResult | None:
     )
 
 
-def _trials_of(case_id: str, trials: PageTrials, pairs: StoredPairs) -> dict[str, object]:
+def _trials_of(
+    case_id: str, trials: PageTrials, pairs: StoredPairs, *, is_changed: bool
+) -> dict[str, object]:
     """Return a case's trials, each with how it differs from the earlier one, and that one."""
     new_trials = trials.read(case_id)
     if not new_trials:
         return {}
     pair = pairs.of(new_trials)
-    shown = [trials.shown(trial) for trial in new_trials]
-    fields = _PageCaseTrials(trials=shown, worst=pair.after_place - 1)
+    worst = pair.after_place - 1
+    explaining = explaining_places(new_trials, worst, is_changed=is_changed)
+    shown = [
+        _shown_trial(trial, pair.before, trials, explains=place in explaining)
+        for place, trial in enumerate(new_trials)
+    ]
+    fields = _PageCaseTrials(trials=shown, worst=worst)
     if pair.before is None or pair.source is None:
         return dict(fields)
-    is_as_before = pair.before.status == "passed"
-    for trial, page_trial in zip(new_trials, shown, strict=True):
-        comparison = page_comparison(pair.before, trial, trials.room_for(trial))
-        is_as_before &= trial.status == "passed" and not comparison
-        if comparison:
-            page_trial["comparison"] = comparison
-    if is_as_before:
+    have_passed = all(trial.status == "passed" for trial in [pair.before, *new_trials])
+    if have_passed and not any("comparison" in trial for trial in shown):
         fields["is_as_before"] = True
-    else:
-        fields["earlier"] = page_earlier(pair.before, pair.source, trials.room_for(pair.after))
+        return dict(fields)
+
+    room = trials.room.of(pair.after, explains=bool(explaining))
+    earlier = page_earlier(pair.before, pair.source, room)
+    if explaining and trials.room.has_reserve:
+        earlier["conversation"] = trials.conversation(pair.before, room)
+        earlier["spent"] = describe_spending(pair.before)
+        trials.room.charge(earlier)
+    fields["earlier"] = earlier
     return dict(fields)
+
+
+def _shown_trial(
+    trial: Trial, before: Trial | None, trials: PageTrials, *, explains: bool
+) -> dict[str, object]:
+    room = trials.room.of(trial, explains=explains)
+    shown = trials.shown(trial, room)
+    comparison = page_comparison(before, trial, room) if before else None
+    if comparison:
+        shown["comparison"] = comparison
+    if explains:
+        trials.room.charge(shown)
+    return shown
 
 
 def _case_result(result: CaseResult | None, resource: Resource | None) -> _PageCaseResult | None:
