@@ -37,7 +37,7 @@ def test_without_secrets_a_live_gate_needs_recordings_and_leave_to_use_them(runn
     assert "Recordings changed" in run.summary("verdict")
 
 
-def test_a_scheduled_run_reports_drift_and_a_manual_one_takes_names(runner, shop):
+def test_a_scheduled_run_names_the_edit_and_a_manual_one_takes_names(runner, shop):
     shop.write("days.txt", "30")
     shop.edit("agent.py", '"refund": 30', '"refund": open("days.txt").read()')
     with_rules(shop, "trigger: schedule")
@@ -50,7 +50,8 @@ def test_a_scheduled_run_reports_drift_and_a_manual_one_takes_names(runner, shop
     shop.commit()
     run = runner.run(shop, "schedule", workflow=SCHEDULED)
     run.expect(RED)
-    assert "Scheduled gates: fail" in run.summary("verdict") and "drift" in run.summary("verdict")
+    assert "Scheduled gates: fail" in run.summary("verdict")
+    assert "`days.txt` edited" in run.summary("verdict") and "drift" not in run.summary("verdict")
 
 
 def test_a_refresh_opens_a_pull_request_that_passes_its_check(runner, project, open_shop):

@@ -44,18 +44,18 @@ def recorded_difference(result: "GateResult") -> str | None:
     return f"`{difference.case}`, {_first_at(difference.call + 1, message)}"
 
 
-def describe_request(request: "FirstRequest") -> str:
+def describe_request(request: "FirstRequest", *, quotes: bool = True) -> str:
     """Return which call differs and how, and whether an earlier reply explains that."""
     other_reply = f"the model had answered call {request.other_reply} differently"
     if request.kind == "same":
         return _describe_sameness(request)
-    text = _first_at(request.call, _describe_change(request))
+    text = _first_at(request.call, _describe_change(request, quotes))
     if request.kind == "follows":
         return f"{text}, only because {other_reply}"
     return f"{text}; {other_reply}, which may be why" if request.other_reply else text
 
 
-def _describe_change(request: "FirstRequest") -> str:
+def _describe_change(request: "FirstRequest", quotes: bool) -> str:
     from gatewright.runtime.gateway.recording.matching import describe_change
 
     if request.kind == "added":
@@ -64,6 +64,8 @@ def _describe_change(request: "FirstRequest") -> str:
         return "the earlier trial made this call, and the new one does not"
     if request.part is None:
         return "only one of the trials made this call"
+    if not quotes:
+        return f"{request.part} differs"
     change = describe_change(f"{request.part} was", request.before or "", request.after or "")
     return excerpt(change, _MESSAGE_CHARACTERS)
 
