@@ -17,14 +17,15 @@ def test_every_report_leads_with_the_request_behind_the_broken_case(project, ser
         "`c3`, first at call 2: `messages[0].content` was recorded as `answer c3  main`, "
         f"and is now `answer c3 {MARKUP} main`"
     )
-    assert lines[2] == f"  differs   {differs}"
+    assert lines[2] == "  edit      `agent.py` edited"
+    assert lines[lines.index("", 2) - 1] == f"  differs   {differs}"
     assert "  touched   2 of 12 cases: `c1`, `c3`" in lines
     assert "  calls     22 replayed, 2 live in 2 trials" in lines
     assert any(line.startswith("  saved     440 tokens (the replayed calls") for line in lines)
     assert len(asked(server)) == 2
 
     summary = (tmp_path / "summary.md").read_text("utf-8")
-    assert f"fail\n\n- **differs:** {differs}\n- **touched:** 2 of 12 cases" in summary
+    assert f"- **differs:** {differs}\n\n- **touched:** 2 of 12 cases" in summary
     assert "| 12 (2 live) |" in summary and "| replayed and live |" in summary
     failure = ElementTree.parse(tmp_path / "junit.xml").find(".//failure")
     assert f"differs: {differs}" in failure.text.splitlines()
