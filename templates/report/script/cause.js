@@ -7,7 +7,7 @@
  */
 
 /**
- * @param {Case & { request?: FirstRequest, worst?: number }} shownCase
+ * @param {Case & { request?: FirstRequest }} shownCase
  * @param {Trial} trial
  * @returns {Content}
  */

@@ -29,6 +29,7 @@ function trialParts(shownCase, trial) {
     answers(shownCase, trial),
     trial.fault && part("Fault", el("pre", { class: "error" }, trial.fault)),
     checksPart(trial),
+    firstRequestPart(shownCase, trial),
     trial.workspace && workspacePart(trial.workspace),
     conversationPart(trial, shownCase),
     earlierConversation(shownCase),

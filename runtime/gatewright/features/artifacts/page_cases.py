@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from gatewright.features.artifacts.page_answers import PageEarlier, page_comparison, page_earlier
+from gatewright.features.artifacts.page_requests import page_requests
 from gatewright.features.artifacts.page_room import explaining_places
 from gatewright.features.artifacts.page_trials import PageTrials
 from gatewright.gates.explaining.stored_pairs import StoredPairs
@@ -61,6 +62,7 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
         changes = {id: case.change for id, case in given_up.items()} | changes
     trials = PageTrials(stored.folder)
     pairs = StoredPairs(stored)
+    requests = page_requests(stored)
     earlier_results = stored.before.results.cases if stored.before else {}
     failing_first = sorted(run.cases, key=lambda id: run.cases[id].passes == run.cases[id].trials)
 
@@ -85,6 +87,7 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
             fields = {**case, "trials": shown}
         else:
             fields = {**case, **_trials_of(id, trials, pairs, is_changed=id in changes)}
+            fields["request"] = requests.get(id)
         return {key: value for key, value in fields.items() if value}
 
     ids = [*changes, *(id for id in failing_first if id not in changes)]
