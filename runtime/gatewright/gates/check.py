@@ -1,6 +1,5 @@
 """The pipeline of a gate: plan, run, evaluate, control, audit, explain, and record the verdict."""
 
-import gc
 import shlex
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -45,8 +44,6 @@ from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.running.settings import RunSettings
 
-_MANY_CASES = 10_000
-
 
 def check_gate(
     plan: Plan, gate_plan: GatePlan, planned: PlannedGate, settings: RunSettings
@@ -73,9 +70,6 @@ def check_gate(
             recordings=chosen.recordings,
         )
     outcome = gate_run.outcome
-    if len(outcome.cases) > _MANY_CASES:
-        # The closed sessions, which have much for each case, are held only by cycles.
-        gc.collect()
 
     # 3. Evaluate them.
     evaluation = evaluate(bars, gate_run.measurement, planned.own_bar)
@@ -131,11 +125,11 @@ def run_shard_of_check(
 ) -> Outcome:
     """Run one shard of a check's opening trials, and judge nothing."""
     settings, _ = choose_mode(plan, gate_plan.base, planned, asked)
-    work = opening_work(plan, planned.gate, settings)
+    gate = as_run(planned.gate, planned.bars_for_trials[0])
+    work = opening_work(plan, gate, settings)
     with _recordings_for(plan, gate_plan, planned, asked, settings) as chosen:
         if chosen.recordings is None:
-            return run_gate(plan, work.gate, work.trials, work.settings)
-        gate = as_run(work.gate, planned.bars_for_trials[0])
+            return run_gate(plan, gate, work.trials, work.settings)
         return run_incrementally(plan, gate, chosen.recordings, work.trials, work.settings)
 
 
