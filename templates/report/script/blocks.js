@@ -21,7 +21,7 @@ function shownBlocks(blocks) {
  * @returns {Content}
  */
 function shownBlock({ kind, rows }) {
-  if (kind === "code") return el("pre", {}, rows[0][0][0][0]);
+  if (kind === "code") return el("pre", {}, rows[0][0][0][0].split(/(?<=\n)/).map(codeLine));
   const cells = rows.map((each) => each.map(shownCell));
   if (kind === "facts")
     return el(
@@ -31,6 +31,15 @@ function shownBlock({ kind, rows }) {
     );
   if (kind === "table") return table(cells[0], cells.slice(1));
   return el(kind === "heading" ? "h2" : "p", {}, cells);
+}
+
+/**
+ * Returns a line of code, in colour if an edit removed or added it.
+ * @param {string} line
+ */
+function codeLine(line) {
+  if (line.startsWith("- ")) return el("span", { class: "red" }, line);
+  return line.startsWith("+ ") ? el("span", { class: "green" }, line) : line;
 }
 
 /**

@@ -64,7 +64,7 @@ function costs(gate) {
         : [];
     }),
   );
-  if (!points.length) return null;
+  if (!points.length || gate.cases.length < 2) return null;
   const most = points.reduce((top, point) => Math.max(top, point.spent), 0) || 1;
   const apart = new Map(
     points.map((p) => [
@@ -102,27 +102,28 @@ function costs(gate) {
 function baselineHistory(gate) {
   const all = gate.history;
   /** @type {Scale} */
-  const at = (index) => (all.length > 1 ? index / (all.length - 1) : 0.5);
+  const at = (index) => index / (all.length - 1);
   if (!all.length) return null;
   return section(
     "The baseline's history",
-    chart(
-      "Score by commit",
-      [...new Set([0, all.length - 1])].map((index) => [at(index), all[index].date]),
-      (x, y) => [
-        shape("polyline", {
-          class: "course",
-          points: all.map((each, index) => `${x(at(index))},${y(each.score)}`).join(" "),
-        }),
-        all.map((each, index) =>
-          shape(
-            "circle",
-            { class: "after", cx: x(at(index)), cy: y(each.score), r: 4.5 },
-            shape("title", {}, each.subject),
+    all.length > 1 &&
+      chart(
+        "Score by commit",
+        [0, all.length - 1].map((index) => [at(index), all[index].date]),
+        (x, y) => [
+          shape("polyline", {
+            class: "course",
+            points: all.map((each, index) => `${x(at(index))},${y(each.score)}`).join(" "),
+          }),
+          all.map((each, index) =>
+            shape(
+              "circle",
+              { class: "after", cx: x(at(index)), cy: y(each.score), r: 4.5 },
+              shape("title", {}, each.subject),
+            ),
           ),
-        ),
-      ],
-    ),
+        ],
+      ),
     table(
       ["commit", "score", "cases", "subject"],
       [...all]

@@ -14,7 +14,7 @@ class Detail {
   constructor(showsGates, actions) {
     this.showsGates = showsGates;
     this.trial = 0;
-    this.heading = el("h2", { id: "detail-heading", tabindex: -1 });
+    this.heading = el("h2", { id: "detail-heading" });
     this.note = dim("");
     this.previous = el(
       "button",
@@ -35,11 +35,10 @@ class Detail {
       el(
         "div",
         { class: "detail-bar" },
-        back,
         el("div", { class: "title" }, this.heading, this.note),
         this.turner,
       ),
-      this.body,
+      el("div", {}, this.body, back),
     );
   }
 
@@ -62,6 +61,14 @@ class Detail {
     this.previous.setAttribute("aria-disabled", String(index === 0));
     this.next.setAttribute("aria-disabled", String(index === trials.length - 1));
     refill(this.body, trial ? trialParts(entry.case, trial) : withoutTrials(entry.case));
+    this.letKeysScroll();
+  }
+
+  /** Makes each text that scrolls a stop for the Tab key, which not every browser does itself. */
+  letKeysScroll() {
+    const texts = [...this.body.querySelectorAll("pre, .said")];
+    const scrolling = texts.filter((text) => text.scrollHeight > text.clientHeight);
+    for (const text of scrolling) text.setAttribute("tabindex", "0");
   }
 
   clear() {

@@ -95,12 +95,7 @@ class CaseList {
     return el(
       "tr",
       attributes,
-      el(
-        "th",
-        { scope: "row" },
-        el("bdi", {}, id),
-        this.showsGates && el("div", { class: "dim" }, entry.gate.id),
-      ),
+      el("th", { scope: "row" }, el("bdi", {}, id), this.showsGates && [" ", dim(entry.gate.id)]),
       el("td", {}, state && word(state)),
       el("td", {}, before && dim(`${passCount(before)} → `), passCount(after)),
       el("td", {}, this.cells(entry)),

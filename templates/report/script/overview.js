@@ -61,13 +61,11 @@ function isOneGate(data) {
  */
 function overview(data) {
   const notes = data.notes.length > 0 && el("section", {}, shownBlocks(data.notes));
-  if (isOneGate(data)) return [el("section", {}, gateOutcome(data.gates[0])), notes];
+  if (isOneGate(data)) return [gateCard(data.gates[0], null), notes];
   const toReview = data.gates.filter((gate) => gate.needs_review);
   const passed = data.gates.filter((gate) => !gate.needs_review);
   return [
-    toReview.map((gate) =>
-      el("section", { "aria-label": gate.title }, gateHeading(gate), gateOutcome(gate)),
-    ),
+    toReview.map((gate) => gateCard(gate, gateHeading(gate))),
     notes,
     passed.length > 0 &&
       el(
@@ -76,6 +74,16 @@ function overview(data) {
         passed.map(gateHeading),
       ),
   ];
+}
+
+/**
+ * Returns the reasons for a verdict beside its figures, in a card of its colour.
+ * @param {Gate} gate
+ * @param {Content} heading
+ */
+function gateCard(gate, heading) {
+  const attributes = { class: "gate-card", "data-verdict": gate.verdict, "aria-label": gate.title };
+  return el("section", attributes, el("div", {}, heading, gateReasons(gate)), gateTiles(gate));
 }
 
 /** @param {Gate} gate */
@@ -92,12 +100,13 @@ function gateHeading(gate) {
  * @param {Gate} gate
  * @returns {Content}
  */
-function gateOutcome(gate) {
-  return [
-    shownBlocks(gate.reasons),
-    gate.cases.length === 0 && shownBlocks(gate.changes),
-    gate.tiles.length > 0 && el("div", { class: "tiles" }, gate.tiles.map(tile)),
-  ];
+function gateReasons(gate) {
+  return [shownBlocks(gate.reasons), gate.cases.length === 0 && shownBlocks(gate.changes)];
+}
+
+/** @param {Gate} gate */
+function gateTiles(gate) {
+  return gate.tiles.length > 0 && el("div", { class: "tiles" }, gate.tiles.map(tile));
 }
 
 /** @param {Tile} figure */
@@ -106,8 +115,7 @@ function tile([label, before, after, change]) {
     "div",
     {},
     dim(label),
-    el("div", {}, before && `${before} → `, el("b", {}, after)),
-    change && dim(change),
+    el("div", {}, before && `${before} → `, el("b", {}, after), change && [" ", dim(change)]),
   );
 }
 
@@ -119,7 +127,7 @@ function tile([label, before, after, change]) {
 function gateDetails(data) {
   const isAlone = isOneGate(data);
   return data.gates.map((gate) => {
-    const outcome = !isAlone && !gate.needs_review && gateOutcome(gate);
+    const outcome = !isAlone && !gate.needs_review && [gateReasons(gate), gateTiles(gate)];
     if (!outcome && !gate.details.length) return null;
     const title = isAlone ? "Details" : `Details of ${gate.id}`;
     return el(

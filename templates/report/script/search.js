@@ -63,8 +63,13 @@ function trialTexts(trial) {
     trial.fault,
     trial.words,
     trial.log,
-    ...failed.map(([, , , reason]) => reason),
+    ...failed.flatMap(checkTexts),
     ...pieces.filter((content) => typeof content === "string"),
     ...items.map((item) => (SEARCHED_KINDS.includes(item.kind) ? item.text : item.mark)),
   ];
+}
+
+/** @param {Check} check */
+function checkTexts([, , , reason, ...mismatches]) {
+  return [reason, ...mismatches.flatMap(({ actual, log }) => [actual, log])];
 }

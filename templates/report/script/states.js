@@ -44,7 +44,7 @@ const CASE_STATES = [
   { name: "changed", holds: (entry) => Boolean(entry.case.change) },
   {
     name: "passed",
-    holds: ({ case: { after } }) => after !== undefined && after.passes === after.trials,
+    holds: passedEveryTrial,
   },
 ];
 
@@ -62,6 +62,11 @@ function isInState(entry, state) {
  */
 function hasTrial(entry, status) {
   return Boolean(entry.case.trials?.some((trial) => trial.status === status));
+}
+
+/** @param {Entry} entry */
+function passedEveryTrial({ case: { after, change } }) {
+  return after !== undefined && after.passes === after.trials && change !== "unknown";
 }
 
 /** @param {Entry} entry */
