@@ -28,7 +28,7 @@ SAMPLES = {
     "Verdicts": "verdicts.json",
 }
 # A scorer's result is stored only within a trial, and no release has yet stored the others.
-NO_SAMPLE = {"ScorerResult", "RecordedGrades", "Attempt"}
+NO_SAMPLE = {"ScorerResult", "RecordedGrades", "Attempt", "Check"}
 # The promises of each release that were broken on purpose. Each has a step in the changelog.
 INTENDED_BREAKS = {
     "0.1.0": [

@@ -1,5 +1,6 @@
 """The terminal's reports of gates: which will run, and how they came out."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -125,6 +126,9 @@ def closing_blocks(verdicts: Verdicts) -> Iterator[Block]:
 
 def report_hint(runs_dir: Path | None) -> Line:
     """Say how to get the HTML page of the check that has just ended."""
+    if "GATEWRIGHT_TASKS" in os.environ:
+        # This is a job of the generated workflow, whose files the reader does not have.
+        return Line("This run's artifact `gatewright-report` shows the whole check in a browser.")
     words = ["gatewright", "report"]
     if runs_dir:
         words += ["--runs-dir", str(runs_dir)]
