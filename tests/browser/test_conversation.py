@@ -127,7 +127,7 @@ def test_a_prompt_is_in_the_page_once_and_each_trial_shows_it(page, address):
     # Once for each side. The edit behind the check quotes only the end of it.
     assert html.count("Rule 250:") == 2
     open_case(page, "second")
-    page.get_by_text("system prompt").click()
+    page.get_by_text("system prompt", exact=True).click()
     assert lines_of(page, "Conversation")[1].endswith("customer. Be rude.")
 
 
