@@ -15,6 +15,7 @@ from gatewright.runtime.scoring.marked_steps import (
     trajectory_failures,
     with_step_numbers,
 )
+from gatewright.spec.cuts import keep_start
 
 # Of an input, an output or a reason that is given as an example.
 EXAMPLE_CHARACTERS = 400
@@ -48,8 +49,8 @@ class FailureExample(Record):
     @classmethod
     def of(cls, trial: Trial, reason: str) -> "FailureExample":
         """Return the start of a trial's output, and of the reason why it failed."""
-        output = trial.answer.output[:EXAMPLE_CHARACTERS] if trial.answer else None
-        return cls(case=trial.case, output=output, reason=reason[:EXAMPLE_CHARACTERS])
+        output = keep_start(trial.answer.output, EXAMPLE_CHARACTERS) if trial.answer else None
+        return cls(case=trial.case, output=output, reason=keep_start(reason, EXAMPLE_CHARACTERS))
 
 
 class Cause(Record):

@@ -18,6 +18,7 @@ from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import read_trials
 from gatewright.runtime.records.trial import Source
+from gatewright.spec.cuts import keep_start
 
 _BROKEN_CHANGES = ("regressed", "failing", "worse")
 
@@ -91,7 +92,7 @@ def _without_advice(findings: list[Finding]) -> list[Finding]:
 def _with_example(change: CaseChange, stored: StoredRun, failures: FailuresByCause) -> CaseChange:
     """Return the change with the case's input, and the output and reason of its first failure."""
     case = stored.cases.cases.get(change.id)
-    change = replace(change, input=case.input[:EXAMPLE_CHARACTERS] if case else None)
+    change = replace(change, input=keep_start(case.input, EXAMPLE_CHARACTERS) if case else None)
     failure = failures.examples.get(change.id)
     if failure:
         return replace(change, output=failure.output, reason=failure.reason)

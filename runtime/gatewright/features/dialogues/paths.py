@@ -15,6 +15,7 @@ from gatewright.runtime.scoring.scorers.dialogue import (
     DEFAULT_DIALOGUE_WEIGHTS,
     weighted_mean_of_parts,
 )
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic
 from gatewright.spec.dialogues import Dialogue
 
@@ -223,7 +224,7 @@ def _pending_routes(trials: Sequence[DialogueTrial]) -> list[PendingRoute]:
             route=signature,
             trials=len(members),
             tools=[call.name for call in example.tool_calls],
-            reply=reply[:_REPLY_CHARACTERS],
+            reply=keep_start(reply, _REPLY_CHARACTERS),
         )
         pending.append(route)
     return pending

@@ -7,6 +7,7 @@ from gatewright.gates.baselines.baseline import parse_baseline
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.trial import Source
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.diagnostics import BadInput
 
 _MOST_COMMITS = 30
@@ -45,7 +46,7 @@ def baseline_history(file: Path) -> list[Revision]:
         revision = Revision(
             commit=commit[:_COMMIT_CHARACTERS],
             date=date,
-            subject=subject[:_SUBJECT_CHARACTERS],
+            subject=keep_start(subject, _SUBJECT_CHARACTERS),
             score=summarise(baseline.cases).score,
             cases=len(baseline.cases),
             source=baseline.source,

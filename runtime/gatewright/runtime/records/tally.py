@@ -27,6 +27,7 @@ from gatewright.runtime.records.trial_figures import (
     with_grades_in_0_1,
 )
 from gatewright.runtime.records.workspace_diffs import changes_in_brief
+from gatewright.spec.cuts import keep_start
 
 # How much is kept of an output, or of a reason, for reports.
 _KEPT_CHARACTERS = 400
@@ -77,7 +78,7 @@ class Tally:
         if trial.source != "live":
             self.source = trial.source
         if trial.fault and trial.status == "unknown":
-            self.unknown_reasons[trial.fault.message[:_KEPT_CHARACTERS]] += 1
+            self.unknown_reasons[keep_start(trial.fault.message, _KEPT_CHARACTERS)] += 1
         may_be_worse = trial.status != "passed" or trial.sightings
         if not earlier or (may_be_worse and _is_worse(trial, self.examples[trial.case])):
             self.examples[trial.case] = as_example(trial)
@@ -93,7 +94,7 @@ class Tally:
             if len(reason) > _KEPT_CHARACTERS:
                 reason = reasons_in_brief([reason], _KEPT_CHARACTERS)
             self.examples[case.id] = ExampleTrial(
-                "passed", output[:_KEPT_CHARACTERS], reason, False
+                "passed", keep_start(output, _KEPT_CHARACTERS), reason, False
             )
 
     def commonest_unknown_reasons(self) -> list[str]:
@@ -140,7 +141,7 @@ class Tally:
     def abridge(trial: Trial) -> Trial:
         """Drop from the trial itself all the text that `add` does not read, and return it."""
         if trial.answer:
-            output = trial.answer.output[:_KEPT_CHARACTERS]
+            output = keep_start(trial.answer.output, _KEPT_CHARACTERS)
             trial.answer = Answer(output, finish_reason=trial.answer.finish_reason)
         if trial.trajectory:
             trial.trajectory = [
@@ -201,11 +202,13 @@ def as_example(trial: Trial) -> ExampleTrial:
     """Return what reports show of a trial."""
     return ExampleTrial(
         status=trial.status,
-        output=trial.answer.output[:_KEPT_CHARACTERS] if trial.answer else None,
+        output=keep_start(trial.answer.output, _KEPT_CHARACTERS) if trial.answer else None,
         reason=reasons_in_brief(trial.reasons, _KEPT_CHARACTERS),
         has_only_thoughts=bool(trial.fault and trial.fault.reasoning),
         has_sighting=_has_sighting(trial),
-        files=changes_in_brief(trial.end_state)[:_KEPT_CHARACTERS] if trial.end_state else None,
+        files=keep_start(changes_in_brief(trial.end_state), _KEPT_CHARACTERS)
+        if trial.end_state
+        else None,
         details=failure_details(trial),
         needs_output=trial.status == "failed" and any(map(rests_on_output, trial.scores)),
     )
