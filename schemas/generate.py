@@ -14,8 +14,8 @@ from gatewright.gates.reruns.attempts import Attempt
 from gatewright.gates.stored.checks import Check
 from gatewright.gates.stored.judged import Judged
 from gatewright.gates.verdict import Verdicts
-from gatewright.runtime.gateway.recording.files import Recording
 from gatewright.runtime.gateway.recording.grades import RecordedGrades
+from gatewright.runtime.gateway.recording.stored_calls import Recording
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.stored_cases import Cases
 from gatewright.runtime.records.trial import Trial

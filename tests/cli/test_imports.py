@@ -18,6 +18,14 @@ for half in sys.argv[1:]:
 # What a run of a plain function on plain cases does without. Each would add to its start.
 UNUSED_LIBRARIES = {"aiohttp", "jinja2", "jsonschema", "numpy", "openai", "rich", "scipy"}
 UNUSED_MODULES = {
+    "mimetypes",
+    "pickle",
+    "shlex",
+    "compiler.definitions.furnishing.files",
+    "compiler.resolving.servers",
+    "runtime.gateway.recording.stored_calls",
+    "runtime.scoring.prompt_redaction",
+    "runtime.worker.parent.failed_imports",
     "spec.experiment",
     "spec.gate",
     "spec.schemas",

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from gatewright.spec.base import Amount, Id, Model, Module, Name, Share, Text
 from gatewright.spec.budget import Budget
-from gatewright.spec.models import Mode as Mode
+from gatewright.spec.models import Mode
 
 # The choices go from the weakest to the strongest.
 Trigger = Literal["manual", "schedule", "pull_request"]

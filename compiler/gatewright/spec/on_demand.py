@@ -11,7 +11,6 @@ from pydantic import (
     ConfigDict,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
-    SerializationInfo,
     TypeAdapter,
     ValidationInfo,
 )
@@ -33,7 +32,7 @@ class _Codec:
     def validate(self, value: object, info: ValidationInfo) -> object:
         return self.adapter.validate_python(value, context=info.context)
 
-    def dump(self, value: object, info: SerializationInfo) -> object:
+    def dump(self, value: object, info: Any) -> object:
         return self.adapter.serializer.to_python(
             value,
             mode=info.mode,

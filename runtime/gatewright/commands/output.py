@@ -1,11 +1,9 @@
 """The one way by which anything reaches standard output and standard error."""
 
-import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Literal
 
 from gatewright.commands.result import CommandResult
 from gatewright.output import terminal
@@ -42,11 +40,11 @@ class Output:
     def show(self, blocks: Iterable[Block]) -> None:
         """Print blocks on standard output, unless the format is JSON."""
         if self.format != "json":
-            _write(blocks, sys.stdout)
+            terminal.write(blocks, sys.stdout)
 
     def warn(self, blocks: Iterable[Block]) -> None:
         """Print blocks on standard error, whatever the format."""
-        _write(blocks, sys.stderr)
+        terminal.write(blocks, sys.stderr)
 
     def diagnose(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Print diagnostics on standard error, and annotate them if the format is GitHub's."""
@@ -70,32 +68,17 @@ class Output:
 
     def _annotate(self, annotations: Iterable[Annotation]) -> None:
         if self.format == "github":
-            _write((Verbatim(each.workflow_command()) for each in annotations), sys.stdout)
+            terminal.write((Verbatim(each.workflow_command()) for each in annotations), sys.stdout)
 
     def _print_json(self, document: Mapping[str, object] | None) -> None:
         if document is None:
             return
         from gatewright.runtime.records.long_json import INDENTED
 
-        with _ignoring_closed_pipe(sys.stdout):
-            for piece in INDENTED.pieces(document):
-                # GitHub's runner would take `##[` for a command, even inside a JSON string.
-                print(hidden_json(piece).replace("##[", "##\\u005b"), end="")
-            print(flush=True)
-
-
-def _write(blocks: Iterable[Block], stream: TextIO) -> None:
-    with _ignoring_closed_pipe(stream):
-        terminal.write(blocks, stream)
-
-
-@contextmanager
-def _ignoring_closed_pipe(stream: TextIO) -> Iterator[None]:
-    """Let a reader leave early, as `head` does, without changing any file or the exit code."""
-    try:
-        yield
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        for piece in INDENTED.pieces(document):
+            # GitHub's runner would take `##[` for a command, even inside a JSON string.
+            print(hidden_json(piece).replace("##[", "##\\u005b"), end="")
+        print(flush=True)
 
 
 output = Output()

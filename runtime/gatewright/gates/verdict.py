@@ -25,7 +25,8 @@ from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.trial import Source
 from gatewright.runtime.records.used_interpreter import UsedInterpreter
 from gatewright.spec.diagnostics import Location
-from gatewright.spec.gate import Mode, Trigger
+from gatewright.spec.gate import Trigger
+from gatewright.spec.models import Mode
 
 Verdict = Literal["pass", "fail", "inconclusive", "unknown"]
 # In the order in which reports list them. `worse` and `flaky` are within what chance explains,

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from gatewright.runtime.gateway.recording.files import FORMAT, RecordedCall, Recording
+from gatewright.runtime.gateway.recording.stored_calls import FORMAT, RecordedCall, Recording
 from gatewright.runtime.gateway.recording.storing import write_recording
 from gatewright.runtime.gateway.recording.unchanged import is_unchanged
 

@@ -10,13 +10,13 @@ import pytest
 
 from gatewright.runtime.gateway.protocols.event_stream import stream_data
 from gatewright.runtime.gateway.recording import pieces
-from gatewright.runtime.gateway.recording.files import FORMAT, RecordedCall, Recording
 from gatewright.runtime.gateway.recording.pieces import drop_unused_pieces
 from gatewright.runtime.gateway.recording.reading import (
     DamagedRecording,
     read_recording,
     recording_fingerprint,
 )
+from gatewright.runtime.gateway.recording.stored_calls import FORMAT, RecordedCall, Recording
 from gatewright.runtime.gateway.recording.storing import write_recording
 from support import CHECKOUT
 

@@ -102,7 +102,10 @@ def _mapping_of_texts(text: str) -> dict[str, str] | None:
     # That parser allows a key twice, which leaves more quotes than four for each entry.
     if not isinstance(value, dict) or text.count('"') != 4 * len(value):
         return None
-    return value if set(map(type, value.values())) == {str} else None
+    for part in value.values():
+        if not isinstance(part, str):
+            return None
+    return value
 
 
 def parse_json(text: str) -> object:

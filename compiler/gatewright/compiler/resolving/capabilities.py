@@ -10,7 +10,6 @@ from gatewright.compiler.problems import Place, Problems
 from gatewright.compiler.readers.source import read_source
 from gatewright.compiler.repository.paths import Paths
 from gatewright.compiler.resolving.entry_files import command_files, entrypoint_files
-from gatewright.compiler.resolving.servers import check_server
 from gatewright.spec.agent import Capability, McpServer, TargetManifest, Tool
 from gatewright.spec.diagnostics import Code
 from gatewright.spec.registry import Traits
@@ -51,6 +50,8 @@ def resolve_capabilities(
 def _resolve_capability(
     kind: CapabilityKind, written: Capability, place: Place, paths: Paths, from_root: Paths
 ) -> ResolvedCapability:
+    from gatewright.compiler.resolving.servers import check_server
+
     files = paths.matching(written.path, place / "path") if written.path else []
     if isinstance(written, Tool) and written.entrypoint:
         files += entrypoint_files(written.entrypoint, place / "entrypoint", from_root)

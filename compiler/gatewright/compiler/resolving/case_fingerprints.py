@@ -53,16 +53,16 @@ def fingerprint_case(
     return fingerprint(form)
 
 
-def fingerprint_plain_case(
-    input_fingerprint: str, check: Check, expected: str, tags: tuple[str, ...]
-) -> str:
+def fingerprint_plain_case(input_fingerprint: str, check: Check, tags: tuple[str, ...]) -> str:
     """Return what `fingerprint_case` does for a case that has only one `expected`, and tags."""
-    if tags or check.is_literal or check.config != [expected]:
-        form = {"input": input_fingerprint, "checks": [[check.metric, check_form(check)]]}
-        return fingerprint({**form, "tags": tags} if tags else form)
-    # This is the same form, written out, which takes a third of the time.
-    config = f"[{encode_basestring_ascii(expected)}]"
-    return fingerprint_json(f'{{"checks":[["expected",{config}]],"input":"{input_fingerprint}"}}')
+    form = {"input": input_fingerprint, "checks": [[check.metric, check_form(check)]]}
+    return fingerprint({**form, "tags": tags} if tags else form)
+
+
+def fingerprint_text_case(input_fingerprint: str, expected: str) -> str:
+    """Return the same, in a third of the time, for no tags and a check that holds just the text."""
+    text = encode_basestring_ascii(expected)
+    return fingerprint_json(f'{{"checks":[["expected",[{text}]]],"input":"{input_fingerprint}"}}')
 
 
 def check_form(check: Check) -> JsonValue:

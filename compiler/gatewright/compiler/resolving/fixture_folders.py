@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from gatewright.compiler.definitions.furnishing.files import EVALS_NAMES
 from gatewright.compiler.loading.load import Manifests
 from gatewright.compiler.plan import Eval, Target
 from gatewright.compiler.problems import Place, Problems
@@ -142,6 +141,8 @@ class FixtureFolders:
 
     def _treatment_in_project(self, path: Path, is_ignored: bool) -> Treatment:
         """Treat a path of a fixture that holds the project itself, and so what is private to it."""
+        from gatewright.compiler.definitions.furnishing.files import EVALS_NAMES
+
         if is_ignored:
             return "copy" if path.name == _NODE_MODULES else "leave"
         if _is_env_file(path.name) or is_environment(path) or self._is_generated(path):

@@ -9,7 +9,10 @@ from pydantic import JsonValue
 
 from gatewright.compiler.plan import Case, Check
 from gatewright.compiler.problems import Place, Problems
-from gatewright.compiler.resolving.case_fingerprints import fingerprint_plain_case
+from gatewright.compiler.resolving.case_fingerprints import (
+    fingerprint_plain_case,
+    fingerprint_text_case,
+)
 from gatewright.compiler.resolving.checks import EXPECTED, expected_check
 from gatewright.spec.base import as_text
 from gatewright.spec.evals import EvalManifest
@@ -29,6 +32,9 @@ class PlainRows:
         self._manifest = manifest
         self._shared_checks = tuple(shared)
         self._has_plain_checks = all(check.scorer in _PLAIN_SCORERS for check in shared)
+        # The scorer of `expected`, if its check holds that text and nothing else.
+        takes_text = manifest.scorer in ("contains", "equals") and not manifest.literal
+        self._text_scorer = manifest.scorer if takes_text else None
         self._problems = problems
         self._tag_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
 
@@ -44,11 +50,16 @@ class PlainRows:
         tags = self._tags_in(row["tags"]) if "tags" in row else ()
         if tags is None:
             return None
-        check = expected_check([expected], self._manifest, place, self._problems)
-        if check is None:
-            return None
         input_fingerprint = fingerprint_json(encode_basestring_ascii(input))
-        case_fingerprint = fingerprint_plain_case(input_fingerprint, check, expected, tags)
+        check: Check | None
+        if self._text_scorer and expected.strip() and not tags:
+            check = Check(EXPECTED, self._text_scorer, [expected])
+            case_fingerprint = fingerprint_text_case(input_fingerprint, expected)
+        else:
+            check = expected_check([expected], self._manifest, place, self._problems)
+            if check is None:
+                return None
+            case_fingerprint = fingerprint_plain_case(input_fingerprint, check, tags)
         # By position, which takes half the time.
         return Case(
             intern(id.strip()),

@@ -1,7 +1,6 @@
 """The resolving of the `workspace` keys of an eval and its cases."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -237,6 +236,8 @@ def _is_one_command(words: list[str], items: int) -> bool:
 
 
 def _words_of(line: str) -> list[str]:
+    import shlex
+
     if not _SHELL_SYNTAX.search(line):
         with suppress(ValueError):
             return shlex.split(line)

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import mimetypes
 from typing import Any
 
 from pydantic import JsonValue
@@ -69,6 +68,8 @@ def _content_part(file: CaseFile) -> JsonValue:
 
 def media_type_of(file_name: str) -> str:
     """Return the media type that a file's name shows, or an empty string."""
+    import mimetypes
+
     # Python 3.11 does not know this one.
     if file_name.lower().endswith(".webp"):
         return "image/webp"

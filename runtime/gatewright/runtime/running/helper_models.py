@@ -8,12 +8,12 @@ from pydantic import JsonValue
 from gatewright.runtime.contract.request import Request
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.executor import Executor, UnscoredTrial
-from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.spec.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.recording.recorded_questions import RecordedQuestions
+    from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 
 
 class HelperModel:
@@ -33,7 +33,7 @@ class HelperModel:
         case: str,
         number: int,
         messages: list[JsonValue],
-        redactor: SupportsRedaction | None = None,
+        redactor: "SupportsRedaction | None" = None,
         replays: Literal["this-trial", "any-trial"] | None = None,
     ) -> UnscoredTrial:
         """Ask the model, which is shown no secret.

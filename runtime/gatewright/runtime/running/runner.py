@@ -39,7 +39,6 @@ from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.accounts import pass_on_tool_calls
 from gatewright.runtime.targets.base import make_adapter
-from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
 
 if TYPE_CHECKING:
     from gatewright.runtime.gateway.stack import GatewayStack
@@ -210,9 +209,12 @@ class TrialRunner:
             attempt.latency = attempt.seconds
             if attempt.gateway.holdings:
                 await attempt.end_processes()
-        fault = None if ending.outage else fault_in_tools(attempt, self._setup)
-        if fault:
-            ending = self._ending_by_outage(BrokenEnvironment(fault))
+        if attempt.steps and not ending.outage:
+            from gatewright.runtime.worker.parent.failed_imports import fault_in_tools
+
+            fault = fault_in_tools(attempt, self._setup)
+            if fault:
+                ending = self._ending_by_outage(BrokenEnvironment(fault))
         if attempt.gateway.replay:
             settle_replay(attempt, ending)
         return true_ending(ending, attempt.gateway, self._target)

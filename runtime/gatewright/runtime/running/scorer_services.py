@@ -17,16 +17,12 @@ from gatewright.runtime.running.executor import UnscoredTrial
 from gatewright.runtime.running.helper_models import HelperModel
 from gatewright.runtime.running.replaying import count_judges_calls
 from gatewright.runtime.running.runner import open_helper
-from gatewright.runtime.scoring.prompt_redaction import (
-    PromptRedactor,
-    SupportsRedaction,
-    redactor_for_judge,
-)
 from gatewright.runtime.setup.readiness import why_unready
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.traces.reasoning_tags import split_reasoning
 
 if TYPE_CHECKING:
+    from gatewright.runtime.scoring.prompt_redaction import PromptRedactor, SupportsRedaction
     from gatewright.runtime.worker.parent.pool import WorkerPool
 
 _SCORER_SECONDS = 60
@@ -66,8 +62,10 @@ class RunScorerServices:
         if setup and setup.can_call_live and setup.mode != "stub":
             self._judge(with_room_to_think=False)
 
-    def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
+    def judge_redactor(self, trial: Trial, case: Case) -> "PromptRedactor":
         """Return what hides a trial's secrets from the judge."""
+        from gatewright.runtime.scoring.prompt_redaction import redactor_for_judge
+
         is_replayed = self._setup.mode == "replay" and not (
             self._setup.record or self._setup.is_incremental
         )
@@ -78,7 +76,7 @@ class RunScorerServices:
         self,
         messages: list[JsonValue],
         trial: Trial,
-        redactor: SupportsRedaction,
+        redactor: "SupportsRedaction",
         *,
         with_room_to_think: bool = False,
     ) -> Answer:

@@ -1,6 +1,7 @@
 """The model that plays the user of dialogues."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
@@ -12,8 +13,10 @@ from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.running.helper_models import HelperModel, recording_name
 from gatewright.runtime.running.replaying import count_users_calls
-from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction, redactor_for_user
 from gatewright.runtime.setup.readiness import why_unready
+
+if TYPE_CHECKING:
+    from gatewright.runtime.scoring.prompt_redaction import SupportsRedaction
 
 
 class SimulatedUser:
@@ -59,9 +62,10 @@ class SimulatedUser:
         """End the model's connections."""
         await self._model.close()
 
-    def _redactor_for(self, attempt: Attempt, messages: list[JsonValue]) -> SupportsRedaction:
+    def _redactor_for(self, attempt: Attempt, messages: list[JsonValue]) -> "SupportsRedaction":
         """Return what hides a dialogue's secrets from this model, the same on every machine."""
         from gatewright.runtime.gateway.recording.origins import texts_of_request
+        from gatewright.runtime.scoring.prompt_redaction import redactor_for_user
 
         setup = self._model.setup
         request = attempt.request

@@ -1,21 +1,16 @@
 """Call one of Gatewright's functions in the interpreter that has its libraries."""
 
 import atexit
-import json
 import os
 import pickle
-import sys
 import threading
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from gatewright.runtime.interface.seams import Unavailable
+from gatewright.runtime.sidecar.finding import is_own_interpreter, own_settings
 from gatewright.runtime.sidecar.serving import PICKLE_PROTOCOL, Outcome, carry_out
 
-_VARIABLE = "GATEWRIGHT_SIDECAR"
-# Several versions of Python can share one prefix, as they do /usr.
-_IDENTITY = f"{sys.prefix} {sys.hexversion}"
 # -I keeps out the agent's PYTHONPATH and working folder, and with them its packages and the hooks.
 _PYTHON_ARGUMENTS = (
     "-I",
@@ -23,25 +18,6 @@ _PYTHON_ARGUMENTS = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     "from gatewright.runtime.sidecar.serving import main; main()",
 )
-
-
-def sidecar_variable() -> dict[str, str]:
-    """Return the variable by which an agent's processes find this interpreter."""
-    import_path = [os.path.abspath(entry) for entry in sys.path]
-    settings = {"python": sys.executable, "identity": _IDENTITY, "path": import_path}
-    return {_VARIABLE: json.dumps(settings)}
-
-
-@cache
-def is_own_interpreter() -> bool:
-    """Return whether this process has Gatewright's libraries, as any that no run started must."""
-    return not _settings() or _settings()["identity"] == _IDENTITY
-
-
-def gatewright_path() -> list[str]:
-    """Return the import path of Gatewright's own interpreter."""
-    path: list[str] = sys.path if is_own_interpreter() else _settings()["path"]
-    return path
 
 
 def call_gatewright(function: str, *arguments: object) -> Any:
@@ -59,11 +35,6 @@ def call_gatewright(function: str, *arguments: object) -> Any:
     if error:
         raise error
     return result
-
-
-@cache
-def _settings() -> Any:
-    return json.loads(os.environ.get(_VARIABLE) or "null")
 
 
 class _Sidecar:
@@ -86,7 +57,7 @@ class _Sidecar:
                 # The next call must not get this one's reply.
                 self.end()
                 if isinstance(error, OSError | EOFError | pickle.UnpicklingError):
-                    python = _settings()["python"]
+                    python = own_settings()["python"]
                     reason = f"Gatewright's own Python, {python}, did not answer: {error}"
                     raise Unavailable(reason) from None
                 raise
@@ -104,8 +75,10 @@ class _Sidecar:
     def _start(self) -> None:
         from subprocess import PIPE, Popen
 
-        self._process = Popen([_settings()["python"], *_PYTHON_ARGUMENTS], stdin=PIPE, stdout=PIPE)
-        self._send(pickle.dumps(_settings()["path"], PICKLE_PROTOCOL))
+        self._process = Popen(
+            [own_settings()["python"], *_PYTHON_ARGUMENTS], stdin=PIPE, stdout=PIPE
+        )
+        self._send(pickle.dumps(own_settings()["path"], PICKLE_PROTOCOL))
 
     def _send(self, message: bytes) -> None:
         self._process.stdin.write(message)

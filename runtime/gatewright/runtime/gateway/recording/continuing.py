@@ -12,12 +12,12 @@ from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.protocols import protocol_of
 from gatewright.runtime.gateway.protocols.base import ChatProtocol
 from gatewright.runtime.gateway.recording.destinations import describe_change
-from gatewright.runtime.gateway.recording.files import CONVERSATION_KEYS, RecordedCall
 from gatewright.runtime.gateway.recording.held_state import earlier_replies, held_by_provider
 from gatewright.runtime.gateway.recording.matching import MarkedRequest
 from gatewright.runtime.gateway.recording.origins import ValueOrigins
 from gatewright.runtime.gateway.recording.recorder import AttemptRecorder
 from gatewright.runtime.gateway.recording.shared_calls import SharedCalls
+from gatewright.runtime.gateway.recording.stored_calls import CONVERSATION_KEYS, RecordedCall
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.setup.run_setup import RunSetup

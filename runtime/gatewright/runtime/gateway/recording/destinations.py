@@ -11,8 +11,8 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from gatewright.compiler.plan import Target
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
-from gatewright.runtime.gateway.recording.files import Destination
 from gatewright.runtime.gateway.recording.origins import ValueOrigins
+from gatewright.runtime.gateway.recording.stored_calls import Destination
 from gatewright.runtime.gateway.recording.volatile import find_volatile_values
 from gatewright.runtime.gateway.routing.headers import account_headers, end_to_end_headers
 from gatewright.runtime.gateway.routing.upstream import declared_upstream

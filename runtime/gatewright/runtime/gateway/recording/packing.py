@@ -10,7 +10,6 @@ from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from gatewright.runtime.gateway.recording.cutting import OwnValues, in_chunks, lines_of, rows_of
-from gatewright.runtime.gateway.recording.files import CONVERSATION_KEYS
 from gatewright.runtime.gateway.recording.layout import file_content, is_vector, one_line
 from gatewright.runtime.gateway.recording.references import (
     COPY,
@@ -19,6 +18,7 @@ from gatewright.runtime.gateway.recording.references import (
     escape_key,
     pointer_to,
 )
+from gatewright.runtime.gateway.recording.stored_calls import CONVERSATION_KEYS
 from gatewright.runtime.gateway.recording.streams import STREAM
 from gatewright.runtime.records.redaction.json_texts import texts_in
 from gatewright.spec.fingerprint import fingerprint

@@ -7,16 +7,16 @@ from typing import Any
 
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order, in_given_order
-from gatewright.runtime.gateway.recording.files import (
-    SUCCESS_STATUS,
-    RecordedCall,
-    Recording,
-    recording_file,
-)
+from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
 from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
 from gatewright.runtime.gateway.recording.restoring import RecordedSecrets
+from gatewright.runtime.gateway.recording.stored_calls import (
+    SUCCESS_STATUS,
+    RecordedCall,
+    Recording,
+)
 from gatewright.runtime.gateway.recording.tool_results import with_results_sorted
 from gatewright.runtime.gateway.watching.failures import CLIENT_TIMEOUT_STATUS
 from gatewright.runtime.records.redaction import Redactor

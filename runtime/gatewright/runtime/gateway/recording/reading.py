@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gatewright.runtime.gateway.recording.files import FORMAT, RecordedCall, Recording
+from gatewright.runtime.gateway.recording.stored_calls import FORMAT, RecordedCall, Recording
 from gatewright.runtime.gateway.recording.unpacking import (
     MOST_BYTES,
     Damage,

@@ -13,7 +13,6 @@ from gatewright.runtime.gateway.calls.completions import (
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.calls.seams import Sender
 from gatewright.runtime.gateway.recording.destinations import Destinations
-from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, compared_texts
 from gatewright.runtime.gateway.recording.origins import (
     ValueOrigins,
@@ -22,6 +21,7 @@ from gatewright.runtime.gateway.recording.origins import (
 )
 from gatewright.runtime.gateway.recording.player import RecordingPlayer
 from gatewright.runtime.gateway.recording.scrubbing import Scrubber
+from gatewright.runtime.gateway.recording.stored_calls import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.writer import RecordingWriter
 from gatewright.runtime.gateway.routing.headers import client_key
 from gatewright.runtime.interface.seams import Completion, Unavailable

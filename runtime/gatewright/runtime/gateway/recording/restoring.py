@@ -9,8 +9,8 @@ from gatewright.runtime.contract.replay_request import hidden_values_of
 from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.recording.alignment import Alignment
 from gatewright.runtime.gateway.recording.deltas import edit_bodies
-from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.origins import texts_of_request
+from gatewright.runtime.gateway.recording.stored_calls import RecordedCall
 from gatewright.runtime.interface.seams import Completion, Unavailable
 from gatewright.runtime.records.hidden_values import Hidden, HiddenValue
 from gatewright.runtime.records.redaction import Redactor, SecretSpan

@@ -16,11 +16,11 @@ from gatewright.runtime.gateway.recording.deltas import (
     replace_spans,
     texts_in_pieces,
 )
-from gatewright.runtime.gateway.recording.files import RecordedCall
 from gatewright.runtime.gateway.recording.judge_questions import steady_question
 from gatewright.runtime.gateway.recording.local_values import LocalValues
 from gatewright.runtime.gateway.recording.logprobs import hide_in_logprobs
 from gatewright.runtime.gateway.recording.matching import compared_texts
+from gatewright.runtime.gateway.recording.stored_calls import RecordedCall
 from gatewright.runtime.records.hidden_values import HiddenValue
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import texts_in

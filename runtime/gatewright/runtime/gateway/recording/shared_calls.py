@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.runtime.gateway.recording.files import SUCCESS_STATUS, RecordedCall
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
+from gatewright.runtime.gateway.recording.stored_calls import SUCCESS_STATUS, RecordedCall
 from gatewright.spec.fingerprint import fingerprint
 
 

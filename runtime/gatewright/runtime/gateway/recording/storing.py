@@ -7,10 +7,10 @@ from typing import Any
 
 from gatewright.runtime.gateway.protocols.event_stream import is_event_stream
 from gatewright.runtime.gateway.recording.cutting import OwnValues
-from gatewright.runtime.gateway.recording.files import RecordedCall, Recording
 from gatewright.runtime.gateway.recording.layout import file_content
 from gatewright.runtime.gateway.recording.packing import pack_calls
 from gatewright.runtime.gateway.recording.pieces import replace_file, write_pieces
+from gatewright.runtime.gateway.recording.stored_calls import RecordedCall, Recording
 from gatewright.runtime.gateway.recording.streams import STREAM, fold_stream
 
 

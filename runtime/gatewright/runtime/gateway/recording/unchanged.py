@@ -15,9 +15,9 @@ from gatewright.runtime.gateway.protocols.base import UNREADABLE, FailedReply, T
 from gatewright.runtime.gateway.protocols.event_stream import DONE, is_event_stream, stream_data
 from gatewright.runtime.gateway.recording.coding_requests import in_fixed_order
 from gatewright.runtime.gateway.recording.deltas import joined, texts_in_pieces
-from gatewright.runtime.gateway.recording.files import RecordedCall, Recording
 from gatewright.runtime.gateway.recording.matching import MarkedRequest, ValueMapping
 from gatewright.runtime.gateway.recording.reading import DamagedRecording, read_recording
+from gatewright.runtime.gateway.recording.stored_calls import RecordedCall, Recording
 
 # The keys of a reply whose values a later request may bring back: ids, and sealed thoughts.
 _ID_KEY = re.compile(r"id|\w+(?:_id|Id)|(?:thought_?)?[sS]ignature|encrypted_content")

@@ -11,16 +11,16 @@ from gatewright.runtime.gateway.attempt import Attempt
 from gatewright.runtime.gateway.calls.model_request import ModelRequest
 from gatewright.runtime.gateway.protocols.event_stream import is_event_stream
 from gatewright.runtime.gateway.recording.deltas import edit_bodies, rejoin_split_values
-from gatewright.runtime.gateway.recording.files import (
+from gatewright.runtime.gateway.recording.files import recording_file
+from gatewright.runtime.gateway.recording.matching import MarkedRequest
+from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
+from gatewright.runtime.gateway.recording.scrubbing import Scrubber
+from gatewright.runtime.gateway.recording.stored_calls import (
     FORMAT,
     Destination,
     RecordedCall,
     Recording,
-    recording_file,
 )
-from gatewright.runtime.gateway.recording.matching import MarkedRequest
-from gatewright.runtime.gateway.recording.origins import fingerprint_of_case
-from gatewright.runtime.gateway.recording.scrubbing import Scrubber
 from gatewright.runtime.gateway.recording.storing import write_recording
 from gatewright.runtime.gateway.recording.unchanged import is_unchanged
 from gatewright.runtime.records.hidden_values import HiddenValue

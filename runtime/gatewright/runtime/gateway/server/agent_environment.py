@@ -18,7 +18,7 @@ from gatewright.runtime.setup.file_log import log_file
 from gatewright.runtime.setup.keys import NO_KEY, PREFIXED_DUMMIES
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
-from gatewright.runtime.sidecar.calling import sidecar_variable
+from gatewright.runtime.sidecar.finding import sidecar_variable
 from gatewright.spec.providers import PRESETS
 
 # The keys without which the clients of each protocol refuse to start.

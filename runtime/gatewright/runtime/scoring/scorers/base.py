@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from functools import cache
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import JsonValue
 
@@ -15,9 +15,11 @@ from gatewright.runtime.interface.mismatches import (
 )
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.trial import Answer, Trial
-from gatewright.runtime.scoring.prompt_redaction import PromptRedactor, SupportsRedaction
 from gatewright.runtime.scoring.visibility import Observable
 from gatewright.spec import registry
+
+if TYPE_CHECKING:
+    from gatewright.runtime.scoring.prompt_redaction import PromptRedactor, SupportsRedaction
 
 
 class ScorerServices(Protocol):
@@ -30,14 +32,14 @@ class ScorerServices(Protocol):
     def redactor(self) -> Redactor:
         """Return what hides the project's secrets."""
 
-    def judge_redactor(self, trial: Trial, case: Case) -> PromptRedactor:
+    def judge_redactor(self, trial: Trial, case: Case) -> "PromptRedactor":
         """Return what hides a trial's secrets from the judge."""
 
     async def ask_judge(
         self,
         messages: list[JsonValue],
         trial: Trial,
-        redactor: SupportsRedaction,
+        redactor: "SupportsRedaction",
         *,
         with_room_to_think: bool = False,
     ) -> Answer:

@@ -13,7 +13,8 @@ from typing import cast
 
 from gatewright.runtime.interface.context import Ask
 from gatewright.runtime.interface.pack_api import API_LEVEL, API_LEVEL_MIN, Part, PartKind, Registry
-from gatewright.runtime.sidecar.calling import call_gatewright, gatewright_path, is_own_interpreter
+from gatewright.runtime.sidecar.calling import call_gatewright
+from gatewright.runtime.sidecar.finding import gatewright_path, is_own_interpreter
 from gatewright.runtime.worker.wire import Wire
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, suggest
 from gatewright.spec.packs import packs_on

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.runtime.interface.context import Ask
-from gatewright.runtime.sidecar.calling import is_own_interpreter
+from gatewright.runtime.sidecar.finding import is_own_interpreter
 from gatewright.runtime.worker.child.event_loop import await_result
 from gatewright.runtime.worker.child.loading import load_code
 from gatewright.runtime.worker.child.old_tool_results import text_in_release_0_1

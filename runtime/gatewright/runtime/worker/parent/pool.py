@@ -24,7 +24,6 @@ from gatewright.runtime.records.trial import trial_codec
 from gatewright.runtime.setup.interpreter_check import why_no_worker
 from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.setup.source_roots import sources_variable
-from gatewright.runtime.worker.parent.failed_imports import environment_fault
 from gatewright.runtime.worker.parent.head_start import HeadStart
 from gatewright.runtime.worker.parent.tasks import AgentCode, ResultT, StartWorker, WorkerTask
 from gatewright.runtime.worker.parent.worker import Worker, WorkerJob
@@ -347,6 +346,8 @@ class WorkerPool:
         self, failed_import: str | None, prefix: str = "", attempt: Attempt | None = None
     ) -> None:
         """Raise BrokenEnvironment if that is what the traceback of a failed import shows."""
+        from gatewright.runtime.worker.parent.failed_imports import environment_fault
+
         fault = environment_fault(failed_import or "", self._setup, attempt=attempt)
         if fault:
             raise BrokenEnvironment(prefix + fault.message) from None
