@@ -51,7 +51,6 @@ def test_every_output_has_the_earlier_answer_and_steps(project):
     break_tea(project)
     files = ["--summary", "s.md", "--junit", "j.xml", "--results", "r.json"]
     out = project("gate", "--base", commit, *files, code=3).out
-    print(out, project.read("s.md"))
     assert (
         "    before    tea is refunded\n"
         "    after     tea is kept\n"
@@ -122,7 +121,6 @@ def test_crashes_edits_structured_output_and_long_answers(project):
     project.edit("agent.py", "IS_NEW = False", "IS_NEW = True")
     project.edit("cases.jsonl", '"input": "ask"', '"input": "another"')
     out = project("gate", "--results", "r.json", code=3, env={"DRIFT": "1"}).out
-    print(out)
     earlier = earlier_of(json.loads(project.read("r.json"))["gates"][0])
 
     assert "before    yes to crash\n    after     (no answer)\n" in out
@@ -139,7 +137,6 @@ def test_an_agent_that_no_longer_starts_has_its_earlier_answers(project):
     commit_baseline(project)
     project.write("agent.py", "def answer(text):\n    raise KeyError('gone')\n")
     out = project("gate", code=2).out
-    print(out)
     assert "before    tea is refunded" in out
 
 
@@ -166,7 +163,7 @@ def test_the_old_agent_is_bounded_in_trials_and_by_the_budget(project, server):
     "rules",
     [
         {"incremental": True},
-        {"mode": "replay"},
+        pytest.param({"mode": "replay"}, marks=pytest.mark.exhaustive),
         pytest.param({"fallback": "replay"}, marks=pytest.mark.exhaustive),
     ],
 )
@@ -200,9 +197,96 @@ def test_a_flaky_case_shows_a_typical_trial_of_the_pairs(project):
     commit_baseline(project)
     project.edit("agent.py", "IS_NEW = False", "IS_NEW = True")
     out = project("gate", "--results", "r.json", code=3).out
-    print(out)
     (gate,) = json.loads(project.read("r.json"))["gates"]
     earlier = earlier_of(gate)["tea"]
     assert (earlier["kind"], earlier["status"]) == ("paired", "passed")
     assert f"a typical one ({earlier['passes']} of {earlier['trials']} passed)" in out
     assert not list(Path(gate["run"]).glob("before/*/run.json"))
+
+
+@pytest.mark.exhaustive
+def test_an_old_agent_that_hangs_costs_only_its_answers(project):
+    hang = "import os, time\nanswer = lambda _: time.sleep(int(os.getenv('NAP', 0))) or 'refunded'"
+    project.define(CASES, hang)
+    commit_baseline(project)
+    project.write("agent.py", "answer = lambda text: 'kept' if text == 'tea' else 'refunded'")
+    gate = project("gate", "--json", "--budget-seconds", "5", code=3, env={"NAP": "50"}).gate
+    assert "that it is given" in notes_of(gate)[0] or "time for it" in notes_of(gate)[0]
+
+
+def test_an_answer_from_the_changes_own_code_is_not_shown(project):
+    project.write("words.txt", "refunded")
+    path = str(project.root / "words.txt")
+    project.define(CASES, f"answer = lambda text: open({path!r}).read()")
+    commit_baseline(project)
+    project.write("words.txt", "kept")
+    gate = project("gate", "--json", code=3).gate
+    assert earlier_of(gate) == {}
+    assert "it uses this checkout's `words.txt`" in notes_of(gate)[0]
+
+
+@pytest.mark.exhaustive
+def test_the_control_serves_as_the_old_agent(project):
+    project.define(CASES, SHOP, gate={"control": True})
+    commit = commit_baseline(project)
+    break_tea(project)
+    gate = project("gate", "--base", commit, "--json", code=3).gate
+    assert (earlier_of(gate)["tea"]["kind"], gate["trials"]) == ("control", 6)
+
+
+@pytest.mark.exhaustive
+def test_the_job_that_merges_shards_runs_the_old_agent(project):
+    project.define(CASES, SHOP)
+    commit_baseline(project)
+    break_tea(project)
+    for shard in ("1/2", "2/2"):
+        project("gate", "--shard", shard)
+    gate = project("gate", "--merge", ".gatewright/runs", "--json", code=3).gate
+    assert earlier_of(gate)["tea"]["output"] == "tea is refunded"
+
+
+@pytest.mark.exhaustive
+def test_a_fork_with_no_key_replays_the_old_agent(project, server):
+    code = "answer = lambda text, context: context.model.complete(text).content + ' is refunded'"
+    model = server.agent(api_key_env="SHOP_KEY")["model"]
+    project.define(CASES, code, agent={"model": model}, gate={"fallback": "replay"})
+    project("baseline", "update", env={"SHOP_KEY": "key-of-the-shop"})
+    commit = project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    project.edit("agent.py", "is refunded", "is kept")
+    gate = project("gate", "--base", commit, "--json", code=3).gate
+    assert earlier_of(gate)["tea"]["output"] == "tea is refunded"
+
+
+@pytest.mark.exhaustive
+def test_a_command_in_a_workspace_shows_the_files_that_it_changed(project):
+    project.write("fixture/note.txt", "draft")
+    project.write("agent.sh", "echo done > note.txt; echo finished")
+    checks = [{"file": {"path": "note.txt", "contains": "done"}}]
+    case = {"id": "note", "input": "go", "workspace": {"from": "fixture"}, "checks": checks}
+    project.define([case], agent={"adapter": "command", "command": ["sh", "{project}/agent.sh"]})
+    commit_baseline(project)
+    project.write("agent.sh", "echo done > other.txt; echo finished")
+    earlier = earlier_of(project("gate", "--json", code=3).gate)["note"]
+    assert "note.txt" in earlier["files"]
+
+
+@pytest.mark.exhaustive
+def test_the_old_agent_is_graded_by_this_checkouts_scorer_and_misses_the_new_cache(project):
+    code = """
+        import json, os
+
+        def answer(text):
+            cache = json.load(open("cache.json")) if os.path.exists("cache.json") else {}
+            cache.setdefault(text, "refunded")
+            json.dump(cache, open("cache.json", "w"))
+            return cache[text]
+    """
+    project.write(".gitignore", "cache.json\n")
+    project.write("scoring.py", "def grade(trial, case):\n    return trial.output == 'refunded'\n")
+    project.define([{"id": "tea", "input": "tea", "checks": [{"python": "scoring:grade"}]}], code)
+    commit_baseline(project)
+    (project.root / "cache.json").unlink()
+    project.edit("agent.py", '"refunded"', '"kept"')
+    earlier = earlier_of(project("gate", "--json", code=3).gate)["tea"]
+    assert (earlier["output"], earlier["status"]) == ("refunded", "passed")

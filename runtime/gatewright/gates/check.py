@@ -110,7 +110,8 @@ def check_gate(
     # 7. Show what the old agent did in the broken cases, and store it all beside the run.
     if result.verdict != "pass":
         # Imported late, since a check that passes needs none of it.
-        from gatewright.gates.explaining.explain import Check, explain
+        from gatewright.gates.explaining.explain import explain
+        from gatewright.gates.explaining.old_trials import Check
 
         check = Check(plan, planned.gate, bars, gate_plan.base, gate_run, settings)
         result = explain(check, result)

@@ -77,7 +77,7 @@ def _common_reason_blocks(unknown: "Sequence[CaseChange]") -> Iterator[Block]:
     for case in unknown[:_MOST_CRASHES_IN_DETAIL]:
         if case.earlier:
             yield _case_line(case)
-            yield _case_details(replace(case, reason=None))
+            yield from _case_details(replace(case, reason=None))
     yield Blank()
 
 

@@ -21,7 +21,8 @@ def test_every_form_of_report_leads_to_the_broken_case(project, tmp_path):
     assert "::error file=my app/cases.jsonl,line=3,title=Gate check%3A c regressed::" in out
     summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert "| `check` | ❌ fail | 1.000 → 0.750 | -0.250 (-0." in summary
-    assert "| `ask c` | `Sorry, @all` |" in summary and "`file:answers.json` edited" in summary
+    assert "| `ask c` | `yes` | `Sorry, @all` |" in summary
+    assert "`file:answers.json` edited" in summary
     (suite,) = ElementTree.parse(tmp_path / "out/junit.xml").getroot()
     failed = {test.get("name"): test.find("failure") is not None for test in suite}
     assert failed == {"(verdict)": True, "a": False, "b": False, "c": True, "d": False}

@@ -12,16 +12,15 @@ def test_a_regression_fails_and_the_report_leads_with_it(project, tmp_path):
     assert judged(project, 0)["trials"] == 1
     answers(project, sum="5")
     report = project("gate", "--summary", tmp_path / "summary.md", code=3).out
-    assert report.splitlines()[:8] == [
-        "Gate check: FAIL",
-        "",
-        "  regressed sum  pass → fail",
+    _, leading, *_ = report.split("\n  regressed ")
+    assert leading.splitlines()[:5] == [
+        "sum  pass → fail",
         "    input     ask sum",
-        "    output    5",
+        "    before    4",
+        "    after     5",
         '    reason    expected "4" in the output',
-        "",
-        "  surfaces  file:answers.json edited",
     ]
+    assert report.index("regressed") < report.index("  surfaces  file:answers.json edited")
     summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert "Eval gates: fail" in summary and 'expected "4" in the output' in summary
 

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from gatewright.compiler.plan import Gate, Plan
+from gatewright.gates.bars import Bar
 from gatewright.gates.baselines.recording_folders import folder_to_replay
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.confirming.change import created_in_closed_run
@@ -14,16 +16,20 @@ from gatewright.gates.explaining.earlier_runs import EXPLAINING_FOLDER
 from gatewright.gates.explaining.trial_pairs import EarlierRun
 from gatewright.gates.pull_requests.base_commit import BaseCommit
 from gatewright.gates.rules.supply import NotRunnable
+from gatewright.gates.running.gate_run import GateRun
+from gatewright.gates.verdict import GateResult
 from gatewright.runtime.gateway.recording.files import recording_file
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.running.arms import open_old_version
+from gatewright.runtime.running.copies import NotBuilt
 from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
-from gatewright.spec.models import Mode
+from gatewright.spec.diagnostics import BadInput
+from gatewright.spec.gate import Mode
 
-# For all cases together. Each gets one at least, and never more than its baseline has.
+# For all cases together. No case gets more than its baseline has.
 _MOST_LIVE_TRIALS = 20
 _MOST_REPLAYED_TRIALS = 200
 _MOST_LIVE_TRIALS_OF_A_CASE = 5
@@ -32,120 +38,184 @@ _LEAST_SECONDS = 60
 _MOST_SECONDS = 600
 
 
-@dataclass
-class OldTrials:
-    """The runs that are made to explain one check, within what it has left of its budget."""
+@dataclass(frozen=True)
+class Check:
+    """A check whose verdict is fixed, and how it was run."""
 
     plan: Plan
     gate: Gate
+    bars: Sequence[Bar]
     base: BaseCommit | None
-    # The check's own run, its settings, and all that it has spent.
-    checked: Outcome
+    gate_run: GateRun
     settings: RunSettings
-    spent_before: Sequence[Spent]
-    outcomes: list[Outcome] = field(default_factory=list)
-    runs: list[EarlierRun] = field(default_factory=list)
-    # Why some case may have got no trial, and why the trials may not all be the old agent's work.
-    why_missing: str | None = None
-    doubt: str | None = None
 
-    def __post_init__(self) -> None:
-        self._started = time.monotonic()
-        self._seconds_of_check = (datetime.now(UTC) - self.checked.run.started).total_seconds()
+
+class OldTrials:
+    """The runs that are made to explain one check, within what it has left of its budget."""
+
+    def __init__(self, check: Check, result: GateResult) -> None:
+        self._check = check
+        self._result = result
+        self._checked = check.gate_run.outcome
+        self._budget = check.settings.budget.over(check.gate.rules.budget).over(check.plan.budget)
+        self._seconds = self._seconds_allowed()
+        self._deadline = time.monotonic() + self._seconds
+        self._outcomes: list[Outcome] = []
+        self._runs: list[EarlierRun] = []
+        # Why some case may have got no trial, and why the trials may owe something to the change.
+        self.why_missing: str | None = None
+        self.doubt: str | None = None
+
+    @property
+    def trials(self) -> int:
+        """Return how many trials were begun."""
+        return sum(outcome.trials_spent for outcome in self._outcomes)
 
     @property
     def spent(self) -> list[Spent]:
         """Return what each run's agent, judge and simulated user have spent."""
-        runs = [outcome.run for outcome in self.outcomes]
+        runs = [outcome.run for outcome in self._outcomes]
         return [spent for run in runs for spent in (run.spent, *run.helpers_spent.values())]
 
-    def run(self, origin: Origin, case_ids: Sequence[str], reference: Reference) -> None:
-        """Run one old agent on its cases. Raises NotRunnable, NotBuilt or BadInput."""
-        check = self.checked.run
+    def run(
+        self, origin: Origin, case_ids: Sequence[str], reference: Reference
+    ) -> list[EarlierRun]:
+        """Run one old agent on its cases as far as it can be, and return the runs that it made."""
+        made_before = len(self._runs)
+        try:
+            self._require_leave()
+            self._run_agent(origin, {id: reference.results.cases[id].trials for id in case_ids})
+        except (NotRunnable, NotBuilt, BadInput) as error:
+            self.why_missing = str(error)
+        return self._runs[made_before:]
+
+    def _require_leave(self) -> None:
+        """Raise NotRunnable if this check is to run no old agent."""
+        check = self._check
+        if any(rules.control is False for rules in (check.gate.rules, check.bars[0].rules)):
+            raise NotRunnable("the gate says `control: false`")
+        if not self._result.blocks:
+            raise NotRunnable("it is not run for a check that lets the merge go ahead")
+        # A replay needs no key, and may work where live pairs did not.
+        if check.gate_run.refusal and not self._checked.run.is_incremental:
+            raise NotRunnable(check.gate_run.refusal.reason)
+
+    def _run_agent(self, origin: Origin, baseline_trials: dict[str, int]) -> None:
+        check = self._check
         # An incremental check is there to save live trials, and its recordings have the answers.
-        mode = "replay" if check.is_incremental else check.mode
-        baseline_trials = {id: reference.results.cases[id].trials for id in case_ids}
-        created = created_in_closed_run(self.plan, self.checked.folder)
-        with old_agent(self.plan, self.gate, origin, self.base, created, mode) as agent:
-            settings = self._settings_for(agent)
-            if mode == "live" and settings.recordings:
-                replays = {
+        mode = "replay" if self._checked.run.is_incremental else self._checked.run.mode
+        created = created_in_closed_run(check.plan, self._checked.folder)
+        with old_agent(check.plan, check.gate, origin, check.base, created, mode) as agent:
+            recordings = self._recordings_of(agent)
+            if mode == "live":
+                recorded = {
                     id: trials
                     for id, trials in baseline_trials.items()
-                    if recording_file(settings.recordings, id, 0).is_file()
+                    if recording_file(recordings, id, 0).is_file()
                 }
-                for id in self._measure(agent, replays, settings, "replay"):
+                for id in self._measure(agent, recorded, recordings, "replay"):
                     del baseline_trials[id]
-            self._measure(agent, baseline_trials, settings, mode)
+            self._measure(agent, baseline_trials, recordings, mode)
 
     def _measure(
-        self, agent: OldAgent, baseline_trials: Mapping[str, int], settings: RunSettings, mode: Mode
+        self, agent: OldAgent, baseline_trials: Mapping[str, int], recordings: Path, mode: Mode
     ) -> list[str]:
         """Make one run, and return the ids of the cases that it measured."""
-        if not baseline_trials:
-            return []
         trials = self._trials_to_run(baseline_trials, mode)
-        seed = 0 if mode == "replay" and self.settings.seed is None else self.checked.run.seed
-        settings = replace(settings, mode=mode, seed=seed, budget=self._budget_left(mode))
-        cases = [self.checked.cases[id] for id in trials]
-        opening = open_old_version(self.plan, self.gate, agent.arm, agent.commit, cases, settings)
+        if not trials:
+            return []
+        check = self._check
+        settings = self._settings_for(recordings, mode)
+        cases = [self._checked.cases[id] for id in trials]
+        opening = open_old_version(check.plan, check.gate, agent.arm, agent.commit, cases, settings)
         with opening as session:
             session.measure(trials)
             outcome = session.finish()
-            self.outcomes.append(outcome)
+            self._outcomes.append(outcome)
             doubt = _shared_code(agent, session)
-        self.runs.append(EarlierRun("explaining", outcome.folder, agent.commit, bool(doubt)))
+            self.why_missing = self._why_unmeasured(outcome, session) or self.why_missing
+        self._runs.append(EarlierRun("explaining", outcome.folder, agent.commit, bool(doubt)))
         self.doubt = self.doubt or doubt
-        self.why_missing = outcome.why_cut_short or next(iter(outcome.unknown_reasons), None)
         return [id for id, case in outcome.run.cases.items() if case.measured]
 
     def _trials_to_run(self, baseline_trials: Mapping[str, int], mode: Mode) -> dict[str, int]:
-        if mode == "replay":
+        trials = {}
+        for id, recorded in baseline_trials.items():
             most = _MOST_REPLAYED_TRIALS // len(baseline_trials)
-        else:
-            most = min(_MOST_LIVE_TRIALS // len(baseline_trials), _MOST_LIVE_TRIALS_OF_A_CASE)
-        return {id: max(min(trials, most), 1) for id, trials in baseline_trials.items()}
+            if mode != "replay":
+                share = _MOST_LIVE_TRIALS // len(baseline_trials)
+                most = min(share, self._live_trials_left(id))
+            if most > 0:
+                trials[id] = min(recorded, most)
+            else:
+                self.why_missing = "`max_trials` leaves it no trial"
+        return trials
 
-    def _settings_for(self, agent: OldAgent) -> RunSettings:
-        """Return settings that reuse and record nothing, with the recordings of its own commit."""
-        recordings = None
-        if agent.arm.copy:
-            old_gates = agent.arm.copy.plan.gates
-            alike = (gate for gate in old_gates.values() if gate.target.id == agent.arm.target.id)
-            old_gate = old_gates.get(self.gate.id) or next(alike, None)
-            recordings = folder_to_replay(old_gate) if old_gate else None
-        if recordings is None or not recordings.is_dir():
-            recordings = folder_to_replay(self.gate)
-            if self.base:
-                recordings = self.base.folder(recordings)
+    def _live_trials_left(self, case_id: str) -> int:
+        rules = self._check.bars[0].rules
+        if rules.deterministic or not rules.max_trials:
+            return _MOST_LIVE_TRIALS_OF_A_CASE
+        used = self._checked.own_run.cases[case_id].trials
+        return min(rules.max_trials - used, _MOST_LIVE_TRIALS_OF_A_CASE)
+
+    def _recordings_of(self, agent: OldAgent) -> Path:
+        """Return the folder of its own commit's recordings, or else that of the base commit's."""
+        gate = self._check.gate
+        old_gates = agent.arm.copy.plan.gates if agent.arm.copy else {}
+        alike = (each for each in old_gates.values() if each.target.id == agent.arm.target.id)
+        old_gate = old_gates.get(gate.id) or next(alike, None)
+        if old_gate and folder_to_replay(old_gate).is_dir():
+            return folder_to_replay(old_gate)
+        base = self._check.base
+        return base.folder(folder_to_replay(gate)) if base else folder_to_replay(gate)
+
+    def _settings_for(self, recordings: Path, mode: Mode) -> RunSettings:
+        """Return the settings of a run that reuses and records nothing."""
+        asked = self._check.settings
         return RunSettings(
-            purpose=f"before:{self.gate.id}",
+            purpose=f"before:{self._check.gate.id}",
+            mode=mode,
             recordings=recordings,
-            concurrency=self.settings.concurrency,
-            runs_dir=self.checked.folder / EXPLAINING_FOLDER,
+            concurrency=asked.concurrency,
+            budget=self._budget_left(mode),
+            # Recordings were not made with the seed that a live check draws.
+            seed=asked.seed if mode == "replay" else self._checked.run.seed,
+            runs_dir=self._checked.folder / EXPLAINING_FOLDER,
         )
+
+    def _seconds_allowed(self) -> float:
+        taken = (datetime.now(UTC) - self._checked.run.started).total_seconds()
+        allowed = min(max(2 * taken, _LEAST_SECONDS), _MOST_SECONDS)
+        return min(allowed, self._budget.seconds - taken) if self._budget.seconds else allowed
 
     def _budget_left(self, mode: Mode) -> Budget:
         """Return what the next run may spend. Raise NotRunnable if that is nothing."""
-        budget = self.settings.budget.over(self.gate.rules.budget).over(self.plan.budget)
-        allowed = min(max(2 * self._seconds_of_check, _LEAST_SECONDS), _MOST_SECONDS)
-        if budget.seconds:
-            allowed = min(allowed, budget.seconds - self._seconds_of_check)
-        seconds = _left("time", allowed, [time.monotonic() - self._started])
+        seconds = self._deadline - time.monotonic()
+        if seconds <= 0:
+            raise NotRunnable("the time for it is used up")
         if mode != "live":
             return Budget(seconds=seconds)
-        spent = [*self.spent_before, *self.spent]
-        tokens = None
-        cost = None
-        if budget.tokens:
-            tokens = int(_left("tokens", budget.tokens, [each.tokens for each in spent]))
-        if budget.cost:
-            cost = _left("cost", budget.cost, [each.cost for each in spent])
-        return Budget(tokens=tokens, cost=cost, seconds=seconds)
+        result = self._result
+        control = result.control.spent if result.control else None
+        parts = [result.spent, *result.helpers_spent.values(), control, *self.spent]
+        spent = [part for part in parts if part]
+        tokens = _left("tokens", self._budget.tokens, [part.tokens for part in spent])
+        cost = _left("cost", self._budget.cost, [part.cost for part in spent])
+        return Budget(tokens=int(tokens) if tokens else None, cost=cost, seconds=seconds)
+
+    def _why_unmeasured(self, outcome: Outcome, session: RunSession) -> str | None:
+        """Return why a run has unknown trials. Its own words would name only a part of a budget."""
+        if time.monotonic() >= self._deadline:
+            return f"it took longer than the {self._seconds:.0f} s that it is given"
+        if outcome.why_cut_short and session.is_out_of_budget:
+            return "the budget is used up"
+        return outcome.why_cut_short or next(iter(outcome.unknown_reasons), None)
 
 
-def _left(name: str, limit: float, amounts: Sequence[float | None]) -> float:
-    """Return what is left of a limit. Raise NotRunnable unless something is known to be."""
+def _left(name: str, limit: float | None, amounts: Sequence[float | None]) -> float | None:
+    """Return what is left of a limit, if one is set. Raise NotRunnable if nothing may be."""
+    if not limit:
+        return None
     left = limit - sum(limit if amount is None else amount for amount in amounts)
     if left <= 0:
         raise NotRunnable(f"the budget for {name} is used up")
@@ -153,6 +223,7 @@ def _left(name: str, limit: float, amounts: Sequence[float | None]) -> float:
 
 
 def _shared_code(agent: OldAgent, session: RunSession) -> str | None:
+    """Return how the open session's trials may have used the change's code, if they may."""
     try:
         agent.require_own_code(session)
     except NotRunnable as error:

@@ -20,7 +20,7 @@ class StoredPairs:
     def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
         self._results: Mapping[str, CaseResult] = {}
-        self._origins: Mapping[str, Origin] = {}
+        self._reference: Reference | None = None
         self._shown: dict[str, tuple[Trial, EarlierSource]] = {}
         # Those that serve any case, and those of each agent behind the baseline.
         self._runs: list[EarlierRun] = []
@@ -45,14 +45,13 @@ class StoredPairs:
             before, source = self._shown[case_id]
             return choose_pair(new_trials, (), {})._replace(before=before, source=source)
         runs = self._runs
-        if case_id in self._origins:
-            runs = [*runs, *self._runs_of(self._origins[case_id])]
+        if self._reference and case_id in self._reference.origins:
+            runs = [*runs, *self._runs_of(self._reference, case_id)]
         return choose_pair(new_trials, runs, self._results)
 
     def _use_baseline(self, baseline: Baseline, judged: Judged | None) -> None:
-        self._reference: Reference = baseline.case_reference
+        self._reference = baseline.case_reference
         self._results = self._reference.results.cases
-        self._origins = self._reference.origins
         held_to = judged.bars[0].baseline if judged else None
         if not (judged and held_to and Origin.of(held_to).is_same_agent(Origin.of(baseline))):
             return
@@ -62,9 +61,10 @@ class StoredPairs:
             if trial.case in sources:
                 self._shown[trial.case] = (trial, sources[trial.case])
 
-    def _runs_of(self, origin: Origin) -> list[EarlierRun]:
+    def _runs_of(self, reference: Reference, case_id: str) -> list[EarlierRun]:
+        origin = reference.origins[case_id]
         if origin not in self._runs_by_origin:
             stored = self._stored
-            runs = runs_of_agent(stored.runs_dir, self._reference.results, origin, stored.run.id)
+            runs = runs_of_agent(stored.runs_dir, reference.results, origin, stored.run.id)
             self._runs_by_origin[origin] = runs
         return self._runs_by_origin[origin]
