@@ -102,6 +102,7 @@ CASES = {
     "blank": ([{"equals": "a b", "literal": True}], says("a b"), says("a\u00a0b")),
     "schema": ([{"json_schema": SCHEMA}], gives({"id": 1}), gives({"count": "1", "x": 2})),
     "contains": same("contains", "30 days", "14 days"),
+    "negated": ([{"regex": r"\A(?![\s\S]*sorry)"}], says("yes"), says("sorry")),
     "choices": ([{"equals": ["yes", "sure"]}], says("yes"), says("no")),
     "loop": (expects(), calls(*THREE), calls("find", "read", "read", "refund")),
     "missing": (expects(), calls(*THREE), calls("find", "read")),

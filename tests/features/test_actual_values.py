@@ -78,6 +78,7 @@ def test_other_checks_say_what_they_got(project):
         "schema": "$.id: expected a value (required), got nothing; $.x: expected nothing, got 2; "
         '$.count: expected type "integer", got "1"',
         "contains": 'expected "30 days" in the output; got "14 days"',
+        "negated": 'expected no match for /sorry/ in the output; got "sorry"',
         "choices": 'expected "yes" or "sure", got "no"',
         "loop": "LOOP at step 3: `read` repeats step 2",
         "missing": 'MISSING_TOOL: `refund` was not called; got "find", "read"',

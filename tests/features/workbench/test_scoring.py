@@ -38,5 +38,5 @@ def test_the_stand_ins_need_nothing_in_the_agents_environment(project):
     project.define([case], code, eval={"workbench": {"scorer": "scorer.py"}})
     (trial,) = project.trials()
     reasons = trial["scores"][0]["reason"].split("; ")
-    assert "json_schema_adherence: $: 'total' is a required property" in reasons
+    assert "json_schema_adherence: $.total: expected a value (required), got nothing" in reasons
     assert "grounding_support: the evidence lacks ['milk']" in reasons

@@ -53,7 +53,8 @@ def test_traces_find_their_cases_and_can_be_compared(project):
     project.write("new.jsonl", trace("a") + trace("x", job="b"))
     assert "new.jsonl:2:1" in project("score", "new.jsonl", "--eval", "suite", code=1).err
     new = project("score", "new.jsonl", "--eval", "suite", "--case-field", "job", "--json", code=2)
-    assert 'to: "b" != "x"' in new.cases["b"]["reason"] and new.cases["c"]["unknown"] == 1
+    assert 'to: expected "b", got "x"' in new.cases["b"]["reason"]
+    assert new.cases["c"]["unknown"] == 1
     assert "worse     b" in project("compare", old.json["id"], "latest", code=2).out
 
 

@@ -1,17 +1,18 @@
 """The useful end of what a program printed."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
+from gatewright.spec.patterns import lazy_regex
+
 # The lines in which test runners and interpreters say what went wrong.
-NAMES_A_FAILURE = re.compile(
+NAMES_A_FAILURE = lazy_regex(
     r"\s*(?:(?:--- )?FAIL|ERROR|not ok|✖|●|[\w.]*Error\b|[\w.]*Exception\b|panic:|.* panicked at )"
 )
 _MOST_EARLIER_FAILURES = 3
 _LINE_CHARACTERS = 240
-TRACEBACK_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)(?:[^"\n]*\n    (.*))?')
-_LIBRARY_FILE = re.compile(
+TRACEBACK_FRAME = lazy_regex(r'File "([^"\n]+)", line (\d+)(?:[^"\n]*\n    (.*))?')
+_LIBRARY_FILE = lazy_regex(
     r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]"
 )
 

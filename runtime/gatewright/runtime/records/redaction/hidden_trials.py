@@ -88,7 +88,10 @@ def without_secrets(
     if stored.hidden and _IN_PIECES in stored.hidden.doubts.values():
         # Its calls hold those pieces too, too far apart to be found.
         return stored, line
-    conversation = trial.conversation.with_texts_changed(redactor.prompt)
+    # A replay may have put back a secret that the redactor does not know, from the case's text.
+    values = trial.hidden.values if trial.hidden else []
+    mark = replacer({value.text: value.mark for value in values if value.text and value.variable})
+    conversation = trial.conversation.with_texts_changed(lambda text: redactor.prompt(mark(text)))
     stored.conversation = packer.pack(conversation) if packer else conversation
     return stored, trial_json(stored)
 

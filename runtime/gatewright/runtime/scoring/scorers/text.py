@@ -132,6 +132,9 @@ class Regex(Scorer):
         for pattern in self.patterns:
             if self._matches(pattern, answer.output):
                 return Grade.of(True, f"matches /{pattern}/")
+        forbidden = self._forbidden_pattern()
+        if forbidden and self._matches(forbidden, answer.output):
+            return Grade.of(False, f"expected no match for /{forbidden}/ in the output")
         alternatives = " or ".join(f"/{pattern}/" for pattern in self.patterns)
         return Grade.of(False, f"no match for {alternatives}")
 
