@@ -97,6 +97,11 @@ class _Story:
         for index in indexes:
             calls = self._calls_by_step.get(index, [])
             step = self._steps[index] if index < len(self._steps) else None
+            if step and self._is_move_to_node(index):
+                # The node's heading says it.
+                self._end_visit(items)
+                self._enter_node(items, step.node or step.name)
+                continue
             if step and step.kind != "delegate":
                 self._enter_node(items, step.node)
             for call in calls:
@@ -163,6 +168,15 @@ class _Story:
         index = indexes.popleft()
         self._awaiting[call.tool].append(self._step_items[index])
         return index
+
+    def _is_move_to_node(self, index: int) -> bool:
+        """Return whether a step only says that a workload goes on to one of its nodes."""
+        step = self._steps[index]
+        if step.kind != "delegate" or step.observed or index in self._calls_by_step:
+            return False
+        item = self._step_items[index]
+        is_bare = not (item.step or item.text or item.result or item.mark)
+        return is_bare and any(visit.node == (step.node or step.name) for visit in self._visits)
 
     def _enter_node(self, items: list[Item], node: str | None) -> None:
         """Begin the next visit of a node, after those before it, which took no steps."""

@@ -164,3 +164,14 @@ def test_a_provider_agents_prompt_and_a_cases_turns_are_shown(project, server, m
     start = lines.index("system You sell tea.")
     assert lines[start + 1 : start + 4] == said
     assert lines[start + 4].startswith("model ")
+
+
+def test_a_workload_is_told_node_by_node(project):
+    project("init", "--template", "evaluator-optimizer")
+    project("baseline", "update")
+    labels = [line.split()[:3] for line in shown(project, "first-attempt") if line]
+    told = [words[2] if words[0] == "──" else words[0] for words in labels]
+    assert told[told.index("generator") :][:7] == [
+        *("generator", "system", "user", "model", "assistant"),
+        *("evaluator", "system"),
+    ]

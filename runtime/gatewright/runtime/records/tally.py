@@ -200,15 +200,14 @@ def _has_sighting(trial: Trial) -> bool:
 
 def as_example(trial: Trial) -> ExampleTrial:
     """Return what reports show of a trial."""
+    files = changes_in_brief(trial.end_state) if trial.end_state else None
     return ExampleTrial(
         status=trial.status,
         output=keep_start(trial.answer.output, _KEPT_CHARACTERS) if trial.answer else None,
         reason=reasons_in_brief(trial.reasons, _KEPT_CHARACTERS),
         has_only_thoughts=bool(trial.fault and trial.fault.reasoning),
         has_sighting=_has_sighting(trial),
-        files=keep_start(changes_in_brief(trial.end_state), _KEPT_CHARACTERS)
-        if trial.end_state
-        else None,
+        files=files and keep_start(files, _KEPT_CHARACTERS),
         details=failure_details(trial),
         needs_output=trial.status == "failed" and any(map(rests_on_output, trial.scores)),
     )
