@@ -115,7 +115,8 @@ class _Story:
     def _tell_call(self, call: StoredCall, index: int) -> Iterator[Item]:
         """Yield what a call sent for the first time, a line about the call, and its reply."""
         entries = self._conversation.entries
-        sent = [place for start, end in call.sent for place in range(start, end)]
+        places = range(len(entries))
+        sent = [place for start, end in call.sent for place in places[start:end]]
         for place in sent:
             is_question = place == sent[-1] and entries[place].role == "user"
             if place not in self._told_entries or is_question:
@@ -126,7 +127,7 @@ class _Story:
         answered_as = self._steps[index].name if has_step else call.model
         yield model_item(answered_as, call.usage, call.seconds, call.node, call.error)
         for start, end in call.received:
-            self._told_entries.update(range(start, end))
+            self._told_entries.update(places[start:end])
             for entry in entries[start:end]:
                 if entry.role != "call" or self._match_step(entry, index) is None:
                     yield from self._tell_entry(entry)

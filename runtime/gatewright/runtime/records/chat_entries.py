@@ -146,7 +146,7 @@ def _holds_results(content: object) -> bool:
 
 def _content_text(content: object) -> str:
     """Return the text of a tool's result, which may be blocks or any JSON value."""
-    items = content if isinstance(content, list) else [content]
+    items: list[Any] = content if isinstance(content, list) else [content]
     if items and all(isinstance(item, Mapping) and _is_text_or_file(item) for item in items):
         return value_text("\n".join(map(_block_text, items)))
     return "" if content is None else value_text(content)

@@ -151,7 +151,7 @@ def _clues(text: str) -> tuple[str, str, str]:
 
 def _lines(text: str) -> list[str]:
     """Return the lines of a text. Each sentence of a very long one counts as a line."""
-    lines = []
+    lines: list[str] = []
     for line in text.splitlines(keepends=True):
         lines += _SENTENCE_END.split(line) if len(line) > _LONGEST_LINE else [line]
     return lines
