@@ -93,9 +93,9 @@ class Tally:
             self._figures[case.id] = [figures]
             if len(reason) > _KEPT_CHARACTERS:
                 reason = reasons_in_brief([reason], _KEPT_CHARACTERS)
-            self.examples[case.id] = ExampleTrial(
-                "passed", keep_start(output, _KEPT_CHARACTERS), reason, False
-            )
+            if len(output) > _KEPT_CHARACTERS:
+                output = keep_start(output, _KEPT_CHARACTERS)
+            self.examples[case.id] = ExampleTrial("passed", output, reason, False)
 
     def commonest_unknown_reasons(self) -> list[str]:
         """Return the main reasons why trials are unknown, whichever of them ended first."""

@@ -19,7 +19,7 @@ class HeadStart:
         self.is_over = False
         self._on_end = on_end
         self._next_review: asyncio.TimerHandle | None = None
-        # What the instant answers since the latest review took. None if there were none.
+        # What the answers since the latest review took. None if there were none.
         self._busy_seconds: float | None = None
 
     def note_new_worker(self) -> None:
@@ -27,8 +27,8 @@ class HeadStart:
         if self._next_review is None:
             self._plan_review()
 
-    def note_instant_answers(self, seconds: float) -> None:
-        """Count the time that the agent took for one or more instant answers."""
+    def note_answers(self, seconds: float) -> None:
+        """Count the time that the agent took for one or more answers."""
         self._busy_seconds = (self._busy_seconds or 0) + seconds
 
     def end(self) -> None:

@@ -151,7 +151,7 @@ class WorkerPool:
     def count_instant(self, answers: int, seconds: float) -> None:
         """Add to the streak of instant answers, as for those taken straight from their jobs."""
         self._instant_streak = min(self._instant_streak + answers, _LONGEST_STREAK)
-        self._head_start.note_instant_answers(seconds)
+        self._head_start.note_answers(seconds)
 
     def refuse_further_tasks(self, reason: str) -> None:
         """Fail every task that no worker has taken yet, as a permanent outage."""
@@ -196,7 +196,9 @@ class WorkerPool:
         else:
             was_hiccup = done.get("latency", math.inf) < _HICCUP_SECONDS and not attempt.log
             self._instant_streak = self._instant_streak // 2 if was_hiccup else 0
-            if not self._instant_streak:
+            if self._instant_streak:
+                self._head_start.note_answers(done["latency"])
+            else:
                 self._head_start.end()
         if "outage" in done and done["outage"]["permanent"]:
             self.refuse_further_tasks(done["outage"]["reason"])
