@@ -90,7 +90,10 @@ class SuspectFinder:
         if version and not self._has_old_form(edit, version):
             version = None
         surface = self._surface_for(edit.file)
-        return Suspect(surface, edit.change, (edit.file,), version, edit.use != "unused")
+        # A list of dependencies acts through its lock, unless the agent itself reads it.
+        is_locked = edit.use == "possible" and edit.file in self._behind_locks
+        is_likely = edit.use != "unused" and not is_locked
+        return Suspect(surface, edit.change, (edit.file,), version, is_likely)
 
     def _of_rename(
         self, edit: Edit, old_name: str, version: TargetVersion, covered: set[str]
@@ -128,6 +131,11 @@ class SuspectFinder:
 
     def _path_of(self, surface: str) -> Path:
         return self._tree.path(surface.partition(":")[2])
+
+    @cached_property
+    def _behind_locks(self) -> set[str]:
+        installs = [install for install in self._declared.target.installs if install.lock]
+        return {self._tree.plan.name(file) for install in installs for file in install.files}
 
     @cached_property
     def _named_by_manifest(self) -> set[str]:
