@@ -20,7 +20,7 @@ class EarlierCommit(NamedTuple):
 
 def origin_behind(baseline: Baseline, case_id: str | None) -> Origin:
     """Return the agent whose results a case is held to, which may be older than the latest."""
-    if baseline.held and case_id in baseline.case_reference.origins:
+    if baseline.held and case_id and case_id in baseline.case_reference.origins:
         return baseline.case_reference.origins[case_id]
     return Origin.of(baseline)
 
