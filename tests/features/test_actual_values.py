@@ -113,3 +113,26 @@ def test_a_run_of_release_0_1_is_shown_with_todays_step_numbers(project):
     file.write_text(as_stored_then.replace("at step 3", "at step 4") + "\n")
     shown = project("artifacts", "show", "latest", "--case", "loop").out
     assert "LOOP at step 3: `read` repeats step 2" in shown
+
+
+@pytest.mark.exhaustive
+def test_steps_are_counted_on_through_nodes_and_turns(project):
+    code = """
+        def answer(text, context):
+            context.emit("model", "m")
+            context.emit("tool", "pay", arguments={"turn": len(context.turns)})
+            return "paid"
+        """
+    lines = [{"role": "user", "content": "Pay."}, {"role": "assistant", "expected": "paid"}]
+    dialogue = {"goal": "paid", "paths": [{"path_id": "twice", "turns": lines * 2}]}
+    expected_calls = ["pay", "pay", "pay", {"name": "pay", "arguments": {"turn": "last"}}]
+    trajectory = {"expected_calls": expected_calls, "match": "in_order"}
+    checks = [{"trajectory": trajectory}, {"process": {"max_steps": 2}}]
+    project.define([{"id": "a", "dialogue": dialogue, "checks": checks}], code)
+    workload = "---\n{kind: Workload, id: pair, chain: [bot, {id: again, target: bot}]}\n"
+    project.write("gatewright.yaml", project.read("gatewright.yaml") + workload)
+    report = project("run", "pair", "suite", "--trials", 1).out
+    assert 'BAD_ARGS at step 4: `pay` turn: expected "last", got' in report
+    assert "of 2 allowed, counting 4 model calls and 4 hand-offs" in report
+    shown = project("artifacts", "show", "latest", "--case", "a").out
+    assert "← BAD_ARGS" in shown.partition("step 4    pay")[2]

@@ -1,5 +1,6 @@
 """The scorer for which surfaces and steps the agent used, and in what order."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from gatewright.runtime.interface.mismatches import (
     Mismatch,
     at_step,
 )
+from gatewright.runtime.interface.seams import EventKind
 from gatewright.runtime.records.step_numbers import step_of_call
 from gatewright.runtime.records.trial import Answer, Trial, Used
 from gatewright.runtime.scoring.quoting import quote, quote_all, quote_names
@@ -26,6 +28,7 @@ _NEEDED_TO_BAN = {
     "delegate": Observable.TRACED_STEPS,
     "model": Observable.MODEL_CALLS,
 }
+_OTHER_STEPS: dict[EventKind, str] = {"model": "model call", "delegate": "hand-off"}
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,10 @@ def _check_max_steps(max_steps: int, trial: Trial) -> Mismatch | None:
     if step_count <= max_steps:
         return None
     about = f"took {step_count} steps, of {max_steps} allowed"
-    model_calls = sum(step.kind == "model" for step in trial.trajectory or ())
-    # Reports give those no number, so the count would seem too high.
-    return Mismatch(
-        f"{about}, counting {counted(model_calls, 'model call')}" if model_calls else about
-    )
+    kinds = Counter(step.kind for step in trial.trajectory or ())
+    # Reports number only the tool calls, so the count would seem too high.
+    others = [counted(kinds[kind], noun) for kind, noun in _OTHER_STEPS.items() if kinds[kind]]
+    return Mismatch(f"{about}, counting {' and '.join(others)}" if others else about)
 
 
 def _check_order(order: Sequence[str], steps: Sequence[str]) -> Mismatch | None:
