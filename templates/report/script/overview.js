@@ -82,7 +82,9 @@ function overview(data) {
  * @param {Content} heading
  */
 function gateCard(gate, heading) {
-  const attributes = { class: "gate-card", "data-verdict": gate.verdict, "aria-label": gate.title };
+  // A pass by a lower bar is not green.
+  const tone = gate.verdict === "pass" && gate.needs_review ? "review" : gate.verdict;
+  const attributes = { class: "gate-card", "data-tone": tone, "aria-label": gate.title };
   return el("section", attributes, el("div", {}, heading, gateReasons(gate)), gateTiles(gate));
 }
 
