@@ -45,9 +45,8 @@ def test_a_regression_is_red_and_leaves_its_evidence(runner, shop):
     run = runner.run(shop)
     run.expect(RED)
     assert "regressed refund-window" in run.log("gate(refunds)")
-    assert "| `refund-window` | regressed | pass → fail | `refund` | `14 days` |" in run.summary(
-        "verdict"
-    )
+    row = "| `refund-window` | regressed | pass → fail | `refund` | `30 days` | `14 days` |"
+    assert row in run.summary("verdict")
     assert not run.summary("gate(refunds)")
     line = shop.read("gatewright.yaml").splitlines().index("cases:") + 2
     note = run.annotations("verdict")[0]

@@ -29,7 +29,7 @@ class Standing(NamedTuple):
 
 
 class _WatchedRun(NamedTuple):
-    count: TrialCount
+    trials: TrialCount
     spent: Callable[[], list[Spent]]
 
 
@@ -71,9 +71,9 @@ class Progress:
         if task is None:
             return None
         runs = list(task.runs)
-        done = sum(run.count.done for run in runs)
-        planned = sum(run.count.planned for run in runs)
-        may_grow = runs[0].count.may_grow
+        done = sum(run.trials.done for run in runs)
+        planned = sum(run.trials.planned for run in runs)
+        may_grow = runs[0].trials.may_grow
         if self._has_several_runs or len(runs) > 1:
             may_grow = self._trials_in_all is None
         spent = [part for run in runs for part in run.spent()]
