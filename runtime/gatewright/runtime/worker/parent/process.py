@@ -41,7 +41,16 @@ class ChildProcess(asyncio.SubprocessProtocol):
         if sys.platform != "win32" and not self._ends_itself:
             _reaper()
             options["extra"] = _ReapedTransportInfo()
-        await asyncio.get_running_loop().subprocess_exec(lambda: self, *command, **options)
+        loop = asyncio.get_running_loop()
+        starting = loop.create_task(loop.subprocess_exec(lambda: self, *command, **options))
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            # asyncio would kill only the process itself, and then wait for all that it started.
+            with suppress(OSError):
+                await starting
+                await self.end()
+            raise
 
     @cached_property
     def stdin(self) -> asyncio.WriteTransport:
