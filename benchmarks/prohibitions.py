@@ -18,6 +18,7 @@ from tables import print_table
 from gatewright.features.power.simulation import SimulatedCheck, VerdictRates, verdict_rates
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import BarTerms
 from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample, Sightings
 from gatewright.runtime.records.case_results import CaseResult
@@ -97,7 +98,7 @@ def simulate(scenario: Scenario, requests: int, *, has_old_agent: bool) -> Verdi
         sightings = random.binomial(BASELINE_TRIALS, old_rates).tolist()
         precedents = Precedents([stored_case(count) for count in sightings])
         supply = Supply(old_rates if has_old_agent else None, new_rates, random)
-        decision = SequentialRule(RULES, before, precedents=precedents).decide(supply)
+        decision = SequentialRule(RULES, before, bar=BarTerms(precedents=precedents)).decide(supply)
         drawn = supply.drawn
         checks.append(SimulatedCheck(decision.verdict, drawn.trials, bool(drawn.case_pairs.any())))
     return verdict_rates(checks)

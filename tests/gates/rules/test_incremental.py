@@ -15,6 +15,7 @@ from gatewright.features.power.simulation import (
 from gatewright.gates.rules.prohibitions.precedents import Precedents, Rate
 from gatewright.gates.rules.sequential.evidence import evidence_of
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import BarTerms, CheckTerms
 from gatewright.gates.rules.supply import Replays
 from gatewright.gates.stats.samples import OrderedTrials, Sample, Sightings
 from gatewright.runtime.records.sightings import Prohibition
@@ -48,7 +49,9 @@ def check(replayed, recorded=None, *, held=None, new=None, old=None, attempts=1,
     replays = Replays(recorded, recorded, now, now, options.pop("is_held", False))
     held = recorded if held is None else held
     before = OrderedTrials(held, held, options.pop("held_usage", {})).whole()
-    rule = SequentialRule(options.pop("gate", rules()), before, replays=replays, **options)
+    gate = options.pop("gate", rules())
+    bar = BarTerms(**{name: options.pop(name) for name in BarTerms._fields if name in options})
+    rule = SequentialRule(gate, before, bar=bar, check=CheckTerms(**options), replays=replays)
 
     steady = with_rates([1] * cases)
     supply = SimulatedSupply(

@@ -11,6 +11,7 @@ from gatewright.features.power.simulation import (
     simulate_check,
 )
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import CheckTerms
 from gatewright.gates.stats.samples import Sample
 from gatewright.spec.gate import GateManifest
 
@@ -35,7 +36,9 @@ def decide(base, new, old, waives_drift=True, **keys):
     """Return the decision on one pull request, and the supply that it drew from."""
     random = np.random.default_rng(1)
     gate = rules(**keys)
-    rule = SequentialRule(gate, base.sized_baseline(gate, random), waives_drift=waives_drift)
+    rule = SequentialRule(
+        gate, base.sized_baseline(gate, random), check=CheckTerms(waives_drift=waives_drift)
+    )
     supply = SimulatedSupply(SimulatedRequest(new, old), random)
     return rule.decide(supply), supply
 
@@ -94,7 +97,9 @@ def test_pairs_waive_no_drift_in_a_scheduled_run(baseline_trials):
     today = NOISY.dropped(0.2 if baseline_trials else 0.1)
     verdicts = []
     for _ in range(40):
-        rule = SequentialRule(gate, NOISY.sized_baseline(gate, random), waives_drift=False)
+        rule = SequentialRule(
+            gate, NOISY.sized_baseline(gate, random), check=CheckTerms(waives_drift=False)
+        )
         verdicts.append(simulate_check(rule, SimulatedRequest(today, today), random).verdict)
     assert verdicts.count("pass") <= 3
 

@@ -20,6 +20,7 @@ from gatewright.features.power.simulation import (
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import BarTerms, CheckTerms
 from gatewright.gates.stats.samples import Counts, Floats, Sample
 from gatewright.runtime.records.arithmetic import PLACES
 from gatewright.spec.gate import GateManifest
@@ -152,7 +153,10 @@ class GateSimulator:
         stored = self.stored
         if stored:
             return SequentialRule(
-                self.rules, stored.before, protected=stored.protected, least=self.least
+                self.rules,
+                stored.before,
+                bar=BarTerms(stored.protected),
+                check=CheckTerms(self.least),
             )
         before = self.agent.sized_baseline(self.rules, random)
-        return SequentialRule(self.rules, before, least=self.least)
+        return SequentialRule(self.rules, before, check=CheckTerms(self.least))

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from gatewright.gates.rules.baseline_size import first_baseline_trials, wanted_baseline_trials
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import CheckTerms
 from gatewright.gates.rules.supply import NotRunnable, Pairs, Replays, TrialCounts
 from gatewright.gates.stats.blending import joined
 from gatewright.gates.stats.samples import Counts, Flags, Floats, OrderedTrials, Sample
@@ -182,7 +183,10 @@ def simulate(
             recorded = base.baseline_trials(rules, random)
             supply = SimulatedSupply(request(random), random, recorded)
             rule = SequentialRule(
-                rules, recorded.whole(), check_limits=check_limits, replays=supply.replays
+                rules,
+                recorded.whole(),
+                check=CheckTerms(check_limits=check_limits),
+                replays=supply.replays,
             )
             yield supply.check(rule)
 

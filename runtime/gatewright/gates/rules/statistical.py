@@ -12,6 +12,7 @@ from gatewright.gates.rules.replays import NO_LOSS, replayed_fall_message
 from gatewright.gates.rules.sequential.decision import Confirmation, Decision
 from gatewright.gates.rules.sequential.evidence import evidence_of
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import BarTerms
 from gatewright.gates.stats.intervals import (
     SHOWN_TAIL,
     measured_in_both,
@@ -43,7 +44,7 @@ def judge_statistical(
     protected = protected or baseline
     if decision is None:
         for_cases = baseline_sample(protected, case_fingerprints(run))
-        test = SequentialRule(rules, before, protected=for_cases, more_limits=more_limits)
+        test = SequentialRule(rules, before, bar=BarTerms(for_cases, more_limits=more_limits))
         decision = test.decide_once(Sample.of(list(run.cases.values())))
 
     evidence = evidence_of(rules, before, decision)

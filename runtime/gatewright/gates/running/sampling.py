@@ -15,6 +15,7 @@ from gatewright.gates.old_baselines.allowance import Allowance
 from gatewright.gates.rules.limits.dilution import undiluted_limits
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.sequential.rule import SequentialRule
+from gatewright.gates.rules.sequential.terms import BarTerms, CheckTerms
 from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, Replays, TrialCounts
 from gatewright.gates.running.ledger import Entries, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering
@@ -40,7 +41,13 @@ class SequentialSampler:
         self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
     ) -> Outcome:
         """Draw trials until every bar's test has stopped, and finish the new agent's run."""
-        ledger = TrialLedger(source, old_agents, on_kind)
+        # The ledger is freed before the results are made, which need its memory.
+        planned = self._draw(TrialLedger(source, old_agents, on_kind))
+        return source.finish(planned)
+
+    def _draw(self, ledger: TrialLedger) -> dict[str, int]:
+        """Draw all the trials, and return how many of each case were not reruns."""
+        source = ledger.source
         self._test_all(ledger)
         while self._should_go_on(ledger):
             ledger.carry_all()
@@ -52,7 +59,7 @@ class SequentialSampler:
             if not source.run.is_partly_touched(id):
                 # Pairs for the mean are no reruns of failures, so they count for the run's own.
                 planned[id] += len(ledger.of_kind(id, "suite_pairs"))
-        return source.finish(planned)
+        return planned
 
     def _test_all(self, ledger: TrialLedger) -> None:
         """Test the trials against every bar.
@@ -98,21 +105,23 @@ class SequentialSampler:
         supply = _Supply(ledger, bar, allowance, self._why_unpaired(bar, source.run))
         reference = bar.mean_reference
         held = bar.baseline.held if bar.baseline else None
+        bar_terms = BarTerms(
+            protected=supply.sample_of(bar.case_reference) if held and held.protected else None,
+            for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
+            more_limits=undiluted_limits(bar, supply.fingerprints),
+            precedents=self._precedents(bar, supply),
+            figures_apart=reference.figures_apart if reference else (),
+            is_unchanged_since_0_1=allowance.is_granted,
+            is_recorded_by_change=bar.is_recorded_by_change,
+            is_of_checked_agent=bar.is_of_checked_agent,
+        )
+        least = np.array([case.min_trials for case in source.tally.cases.values()])
         test = SequentialRule(
             rules,
             supply.sample_of(reference),
-            protected=supply.sample_of(bar.case_reference) if held and held.protected else None,
-            least=np.array([case.min_trials for case in source.tally.cases.values()]),
-            for_limits=None if rules.max_cost_growth is None else supply.repriced_reference,
-            more_limits=undiluted_limits(bar, supply.fingerprints),
-            waives_drift=self._waives_drift,
-            is_unchanged_since_0_1=allowance.is_granted,
-            precedents=self._precedents(bar, supply),
-            figures_apart=reference.figures_apart if reference else (),
+            bar=bar_terms,
+            check=CheckTerms(least, waives_drift=self._waives_drift, may_widen=may_widen),
             replays=supply.replays(self._bars[0]),
-            may_widen=may_widen,
-            is_recorded_by_change=bar.is_recorded_by_change,
-            is_of_checked_agent=bar.is_of_checked_agent,
         )
         return SequentialStop(test.decide(supply), allowance)
 

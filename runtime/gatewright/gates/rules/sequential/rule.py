@@ -4,7 +4,6 @@ It knows trials only as arrays, so real runs, `power` and the benchmark all driv
 docs/statistics.md gives the method.
 """
 
-from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +11,7 @@ import numpy as np
 from gatewright.gates.rules.baseline_size import is_too_small
 from gatewright.gates.rules.draws import Draws
 from gatewright.gates.rules.levels import FalseAlarmLevels
-from gatewright.gates.rules.limits.bounds import Limit
 from gatewright.gates.rules.limits.gate_limits import held_to_stored, limits_of
-from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.prohibitions.sequential import ProhibitionTest
 from gatewright.gates.rules.scopes.scope import Scope
 from gatewright.gates.rules.scopes.survey_arrays import SurveyArrays
@@ -26,8 +23,9 @@ from gatewright.gates.rules.sequential.questions import SuiteQuestions
 from gatewright.gates.rules.sequential.single_cases import CaseTest
 from gatewright.gates.rules.sequential.steady import SteadyTest
 from gatewright.gates.rules.sequential.suite import SuiteTest
+from gatewright.gates.rules.sequential.terms import USUAL_BAR, USUAL_CHECK, BarTerms, CheckTerms
 from gatewright.gates.rules.supply import NotRunnable, Replays, TrialSupply
-from gatewright.gates.stats.samples import Counts, Flags, Sample
+from gatewright.gates.stats.samples import Flags, Sample
 from gatewright.spec.gate import GateManifest
 
 # So many doubtful cases are settled before the mean, which takes far more pairs than a case does.
@@ -37,21 +35,8 @@ _FEW_CASES = 3
 class SequentialRule:
     """The test of runs against one bar. Cases that its results lack have rows of NaN.
 
-    - `before` is what the mean is held to.
-    - `protected` is what each single case is held to, by default the same.
-    - `least` gives the fewest trials that each case asks for.
-    - `for_limits` returns the baseline for the limits, where that depends on the trials so far.
-    - `more_limits` are judged beside those of the rules.
-    - Without `waives_drift`, a fall that the old agent shares still fails.
-    - `precedents` say how often the baseline broke each prohibition.
-    - `figures_apart` are those that a later agent improved, such as `usage.tokens` after a saving.
-      Their limits are held to the stored results, even in pairs.
-    - `is_unchanged_since_0_1` says that release 0.1.0 wrote the baseline, of this very agent.
-    - `replays` make the check incremental: its live trials go to the cases that were touched.
-    - `may_widen` lets such a check run the other cases too, where nothing else can settle it.
-    - `is_recorded_by_change` says that `before` is newer than the recordings, and has the change.
-    - `is_of_checked_agent` says that nothing was edited since. If the recordings score otherwise,
-      that is then drift or luck.
+    `before` is what the mean is held to. `replays` make the check incremental, so that its live
+    trials go to the cases that were touched.
     """
 
     def __init__(
@@ -59,25 +44,15 @@ class SequentialRule:
         rules: GateManifest,
         before: Sample,
         *,
-        protected: Sample | None = None,
-        least: Counts | int = 1,
-        check_limits: bool = True,
-        for_limits: Callable[[], Sample] | None = None,
-        more_limits: Sequence[Limit] = (),
-        waives_drift: bool = True,
-        precedents: Precedents | None = None,
-        figures_apart: Collection[str] = (),
-        is_unchanged_since_0_1: bool = False,
+        bar: BarTerms = USUAL_BAR,
+        check: CheckTerms = USUAL_CHECK,
         replays: Replays | None = None,
-        may_widen: bool = True,
-        is_recorded_by_change: bool = False,
-        is_of_checked_agent: bool = False,
     ) -> None:
         case_count = len(before.scores)
-        protected = protected or before
-        for_limits = for_limits or (lambda: before)
-        limits = [*limits_of(rules, case_count), *more_limits]
-        limits = held_to_stored(limits, figures_apart, for_limits)
+        protected = bar.protected or before
+        for_limits = bar.for_limits or (lambda: before)
+        limits = [*limits_of(rules, case_count), *bar.more_limits]
+        limits = held_to_stored(limits, bar.figures_apart, for_limits)
         levels = FalseAlarmLevels.of(rules.false_alarm_rate, len(limits))
         # A case that never scored cannot fall, so its trials tell little unless a limit needs them.
         never_scored = (before.score.mean == 0) & (protected.score.mean == 0)
@@ -86,21 +61,18 @@ class SequentialRule:
             before=before,
             levels=levels,
             means=mean_tests(rules, before),
-            limits=limits if check_limits else [],
+            limits=limits if check.check_limits else [],
             before_for_limits=for_limits,
-            least=np.maximum(np.broadcast_to(least, case_count), rules.first_trials),
+            least=np.maximum(np.broadcast_to(check.least, case_count), rules.first_trials),
             is_idle=never_scored & (not limits),
-            most_drift=most_drift(rules.drop_to_catch, is_waived=waives_drift),
-            may_widen=may_widen,
+            most_drift=most_drift(rules.drop_to_catch, is_waived=check.waives_drift),
+            may_widen=check.may_widen,
         )
         self._rules = rules
         self._protected = protected
-        self._waives_drift = waives_drift
-        self._precedents = precedents
+        self._bar = bar
+        self._waives_drift = check.waives_drift
         self._replays = replays
-        self._is_recorded_by_change = is_recorded_by_change
-        self._is_of_checked_agent = is_of_checked_agent
-        self._is_unchanged_since_0_1 = is_unchanged_since_0_1
 
     def decide(self, supply: TrialSupply) -> Decision:
         """Draw trials until more of them would not change the verdict, or none is allowed."""
@@ -135,14 +107,14 @@ class SequentialRule:
         questions = self._questions
         survey = SurveyArrays(replays)
         reopened = self._cases_to_reopen(survey, draws)
-        counts_gap = not self._is_of_checked_agent
+        counts_gap = not self._bar.is_of_checked_agent
         scope = TouchedScope(questions.before, survey, reopened, counts_gap=counts_gap)
         levels = questions.levels.for_touched(float(scope.is_drawn.mean()))
         questions = replace(questions, levels=levels)
         cases = CaseTest(self._rules, self._protected, levels.single_cases, scope)
         is_held = replays.is_held or scope.has_gap or survey.differs_from(self._protected)
-        steady = SteadyTest(self._questions, survey, is_held, self._is_recorded_by_change)
-        losses = steady.losses(cases, self._precedents)
+        steady = SteadyTest(self._questions, survey, is_held, self._bar.is_recorded_by_change)
+        losses = steady.losses(cases, self._bar.precedents)
 
         counted = draws.allowed_alone(questions.least * scope.is_live)
         most_regressed = self._rules.max_regressed_cases
@@ -193,7 +165,7 @@ class SequentialRule:
         except NotRunnable as reason:
             suite.decision.why_unconfirmed = str(reason)
             self._settle_alone(suite, cases, draws)
-            if self._is_unchanged_since_0_1 and not draws.lacks_coverage:
+            if self._bar.is_unchanged_since_0_1 and not draws.lacks_coverage:
                 suite.settle_for_a_larger_drop()
         return suite.decision
 
@@ -234,9 +206,9 @@ class SequentialRule:
 
     def _judge_prohibitions(self, decision: Decision, draws: Draws, scope: Scope) -> None:
         """Rule on the prohibitions, with further trials unless the check is decided already."""
-        if self._precedents is None:
+        if self._bar.precedents is None:
             return
-        test = ProhibitionTest(self._rules, self._precedents, draws, scope)
+        test = ProhibitionTest(self._rules, self._bar.precedents, draws, scope)
         may_need_pairs = scope.is_live.any() or test.has_new_sighting
         if decision.verdict == "fail" or draws.lacks_coverage:
             decision.prohibitions = test.at_one_look()
