@@ -23,7 +23,11 @@ HERE = Path(__file__).resolve().parent
 GATEWRIGHT = Path(sys.executable).with_name("gatewright")
 RIVAL = "with_pydantic_evals.py"
 AGENT = "def echo(text): return text\ndef large(text): return text + ' word' * 200_000\n"
-BROKEN_AGENT = "def echo(text): return 'no' if text in ('say 5', 'say 77') else text\n"
+# The cases of a large eval are as long as real ones, and these agents answer with their start.
+QUESTION = ": " + "my parcel is late, nobody has answered, and I would like my money back. " * 4
+SOUND_AGENT = "def echo(text): return text.split(':')[0]\n"
+BROKEN_AGENT = "def echo(text): return 'no' if text.startswith('say 77:') else text.split(':')[0]\n"
+REFUSING_AGENT = "def echo(text): return 'Sorry, I cannot help with that.'\n"
 
 
 class Measure(NamedTuple):
@@ -62,10 +66,15 @@ def measure(
     return min(found)
 
 
-def project(folder: Path, cases: int, agent: str) -> Path:
+def case_line(number: int, question: str) -> str:
+    row = {"id": f"c{number}", "input": f"say {number}{question}", "expected": f"say {number}"}
+    return json.dumps(row) + "\n"
+
+
+def project(folder: Path, cases: int, agent: str, question: str = "") -> Path:
     folder.mkdir()
-    rows = ({"id": f"c{n}", "input": f"say {n}", "expected": f"say {n}"} for n in range(cases))
-    (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with (folder / "cases.jsonl").open("w") as file:
+        file.writelines(case_line(number, question) for number in range(cases))
     (folder / "agent.py").write_text(AGENT)
     manifest = f"kind: Agent\nid: a\n{agent}\n---\nkind: Eval\nid: e\ncases: cases.jsonl\n"
     (folder / "gatewright.yaml").write_text(manifest)
@@ -78,8 +87,9 @@ def run(folder: Path, trials: int, *options: object, repeats: int = 3) -> Measur
 
 
 def gate_and_report(folder: Path, cases: int, rules: str) -> dict[str, Measure]:
-    """Measure a gate that passes and one that fails, and the report of each."""
-    project(folder, cases, "adapter: python\nentrypoint: agent:echo")
+    """Measure a gate that passes, one that fails in a case and one that fails in all."""
+    project(folder, cases, "adapter: python\nentrypoint: agent:echo", QUESTION)
+    (folder / "agent.py").write_text(SOUND_AGENT)
     with (folder / "gatewright.yaml").open("a") as file:
         file.write(f"---\nkind: Gate\nid: g\ntarget: a\neval: e\n{rules}\n")
 
@@ -98,6 +108,14 @@ def gate_and_report(folder: Path, cases: int, rules: str) -> dict[str, Measure]:
     options = "--base", "main", "--json", "--junit", ".gatewright/junit.xml"
     found["red `gate`"] = once("gate", *options, exit_code=3)
     found["red `report`"] = once("report")
+
+    # The worst: the base commit's eval is another one, and a re-run carries over every trial.
+    (folder / "agent.py").write_text(REFUSING_AGENT)
+    with (folder / "cases.jsonl").open("a") as file:
+        file.write(case_line(cases, QUESTION))
+    found["all red `gate`"] = once("gate", *options, exit_code=3)
+    found["all red `gate`, again"] = once("gate", *options, exit_code=3)
+    found["all red `report`"] = once("report")
     return found
 
 
@@ -116,6 +134,7 @@ def echoing_model() -> Iterator[str]:
 class Bench:
     scratch: Path
     with_inspect: bool
+    most_cases: int
     figures: list[list[str]] = field(default_factory=list)
     targets: list[list[str]] = field(default_factory=list)
 
@@ -200,15 +219,16 @@ class Bench:
         self.target("2,000 large outputs / 200, memory", many.megabytes / few.megabytes, 1.25)
 
     def many_cases(self) -> None:
+        cases = f"{self.most_cases:,} cases"
         for kind, rules in {"deterministic": "deterministic: true", "statistical": ""}.items():
-            few = gate_and_report(self.scratch / f"{kind}-few", 10_000, rules)
-            many = gate_and_report(self.scratch / f"{kind}-many", 100_000, rules)
+            few = gate_and_report(self.scratch / f"{kind}-few", self.most_cases // 10, rules)
+            many = gate_and_report(self.scratch / f"{kind}-many", self.most_cases, rules)
             for work, ours in many.items():
                 label = f"{kind}, {work}"
-                self.record(f"100,000 cases, {label}", ours)
-                self.target(f"100,000 cases, {label}, MB", ours.megabytes, 400)
+                self.record(f"{cases}, {label}", ours)
+                self.target(f"{cases}, {label}, MB", ours.megabytes, 400)
                 ratio = ours.seconds / few[work].seconds
-                self.target(f"100,000 cases / 10,000, {label}", ratio, 11)
+                self.target(f"{cases} / a tenth of them, {label}", ratio, 11)
 
     def provider(self) -> None:
         with echoing_model() as url:
@@ -252,9 +272,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
     parser.add_argument("--without-inspect", action="store_true", help="it takes minutes")
+    parser.add_argument("--cases", type=int, default=100_000, help="for many_cases; 1,000 or more")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), not arguments.without_inspect)
+        bench = Bench(Path(scratch), not arguments.without_inspect, arguments.cases)
         for part in arguments.only or parts:
             getattr(bench, part)()
     header = ["Work", "Gatewright", "Floor", "pydantic-evals", "Inspect"]

@@ -96,7 +96,8 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
     assert [case["id"] for case in result["cases"]] == [case["id"] for case in cases[1:]]
     for name, model in {"run.json": Run, "judged.json": Judged, "cases.json": Cases}.items():
         stored = project.read(f"{result['run']}/{name}")
-        assert stored == model.model_validate_json(stored).model_dump_json() + "\n"
+        at_once = model.model_validate_json(stored).model_dump_json()
+        assert stored == at_once.replace('"turns":[],', "") + "\n"
 
     project("report", "-o", "page.html", env={"LATER_API_KEY": SECRET})
     data = json.loads(re.search(r'id="data">(.*?)</script>', project.read("page.html"))[1])
@@ -104,7 +105,7 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
     assert [case["id"] for case in page["cases"]] == [case["id"] for case in cases[1:] + cases[:1]]
     last_broken = page["cases"][-2]
     assert last_broken["trials"][0]["output"] == "[LATER_API_KEY]"
-    assert last_broken["earlier"][0]["output"] == f"<{COUNT - 1}>"
+    assert last_broken["earlier"]["output"] == f"<{COUNT - 1}>"
 
     project.write("baselines/check.json", text.replace('    "c600"', '<<<<<<< HEAD\n    "c600"'))
     assert "it has a merge conflict" in project("gate", code=1).err
@@ -112,7 +113,7 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
 
 def test_examples_beyond_those_in_memory_come_back_whole():
     def example(number):
-        return ExampleTrial("failed", f"é\n{number}", "why", has_only_thoughts=False)
+        return ExampleTrial("failed", f"é\n{number}", "why", False, details=[("got", "it")])
 
     examples = Examples()
     last = MOST_IN_MEMORY + 9
@@ -141,3 +142,33 @@ def test_a_copy_shares_a_large_eval_only_if_it_is_the_same(
     checkout = load_plan(project.root, project.root)
     copied = load_plan(copy, copy, checkout)
     assert (copied.evals["suite"] is checkout.evals["suite"]) == is_shared
+
+
+def test_a_copy_shares_the_equal_cases_of_a_large_eval(project, tmp_path_factory):
+    cases = [{"id": f"c{n}", "input": f"say {n}", "expected": str(n)} for n in range(COUNT)]
+    project.define(cases, "answer = lambda text: text")
+    copy = shutil.copytree(project.root, tmp_path_factory.mktemp("copy") / "tree")
+    edits = {7: {"expected": "8"}, 8: {"tags": ["new"]}, 9: {"min_trials": 3}}
+    project.define([case | edits.get(n, {}) for n, case in enumerate(cases)][:-1])
+    checkout = load_plan(project.root, project.root)
+    own = checkout.evals["suite"]
+
+    copied = load_plan(copy, copy, checkout).evals["suite"]
+    apart = [case for case in copied.cases if case is not own.by_id.get(case.id)]
+    assert [case.id for case in apart] == ["c7", "c8", "c9", f"c{COUNT - 1}"]
+    assert (apart[0].expected, apart[1].tags, apart[2].min_trials) == ("7", (), 1)
+    assert load_plan(copy, copy, checkout, needs_own_cases=False).evals["suite"] is own
+
+
+def test_a_very_long_file_is_quoted_as_it_was_read(project):
+    cases = [{"id": f"c{n}", "input": "é" * 2**19, "expected": str(n)} for n in range(9)]
+    lines = [json.dumps(case, ensure_ascii=False) for case in cases]
+    project.define(cases, "answer = lambda text: text")
+    project.write("cases.jsonl", "\r\n".join(lines).encode())
+    suite = load_plan(project.root).evals["suite"]
+    project.write("cases.jsonl", "")
+
+    for index in (8, 0, 4):
+        location = (suite.cases[index].place / "id").location
+        assert (location.line, location.column) == (index + 1, 8)
+        assert location.source_line == lines[index]

@@ -16,6 +16,8 @@ from gatewright.runtime.records.stored_cases import input_text
 _INPUT_CHARACTERS = 400
 _MOST_LOCATED = 50
 _MOST_IN_DETAIL = 20
+# The texts of any further cases would take too much memory, and are in the stored trials.
+_MOST_WITH_TEXTS = 10_000
 # A case that moved with a p-value above this is called flaky.
 _CHANCE_LEVEL = 0.05
 _REPORT_ORDER = get_args(Change)
@@ -70,7 +72,7 @@ def case_changes(
 ) -> list[CaseChange]:
     """Return the cases that were edited, not measured or `judged` to have changed, worst first.
 
-    With the `outcome` of the run behind `after`, each shows its input and its worst trial.
+    With the `outcome` of the run behind `after`, the first show their input and their worst trial.
     """
     changes: dict[str, Change] = {}
     if before:
@@ -83,16 +85,12 @@ def case_changes(
 
     present = [case_id for case_id in after.cases if case_id in changes]
     removed = sorted(changes.keys() - after.cases.keys())
-    described = [
-        _describe(case_id, changes[case_id], before, after, outcome)
-        for case_id in present + removed
-    ]
+    described = [_describe(id, changes[id], before, after) for id in present + removed]
     described.sort(key=_distance_moved, reverse=True)
     described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
     if outcome:
-        for index, case in enumerate(described[:_MOST_IN_DETAIL]):
-            example = outcome.samples.get(case.id)
-            described[index] = replace(case, details=example.details if example else None)
+        for index, case in enumerate(described[:_MOST_WITH_TEXTS]):
+            described[index] = _with_texts(case, outcome, in_detail=index < _MOST_IN_DETAIL)
     return described
 
 
@@ -121,22 +119,26 @@ def _could_be_chance(before: CaseResult, after: CaseResult) -> bool:
     return min(p_of_fall, p_of_rise) > _CHANCE_LEVEL
 
 
-def _describe(
-    case_id: str, change: Change, before: Results | None, after: Results, outcome: Outcome | None
-) -> CaseChange:
-    example = outcome.samples.get(case_id) if outcome else None
-    case_input = None
-    if outcome and example:
-        case_input = outcome.hide(input_text(outcome.cases[case_id]))[:_INPUT_CHARACTERS]
+def _describe(case_id: str, change: Change, before: Results | None, after: Results) -> CaseChange:
     return CaseChange(
         id=case_id,
         change=change,
         before=Figures.of(before.cases.get(case_id)) if before else None,
         after=Figures.of(after.cases.get(case_id)),
-        input=case_input,
-        output=example.output if example else None,
-        reason=example.reason if example else None,
-        files=example.files if example else None,
+    )
+
+
+def _with_texts(case: CaseChange, outcome: Outcome, *, in_detail: bool) -> CaseChange:
+    example = outcome.samples.get(case.id)
+    if example is None:
+        return case
+    return replace(
+        case,
+        input=outcome.hide(input_text(outcome.cases[case.id]))[:_INPUT_CHARACTERS],
+        output=example.output,
+        reason=example.reason,
+        files=example.files,
+        details=example.details if in_detail else None,
     )
 
 

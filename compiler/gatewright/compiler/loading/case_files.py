@@ -182,7 +182,7 @@ def _read_file(
         from gatewright.compiler.readers.table_reader import read_table
 
         return read_table(source, _table_columns(fields), problems)
-    if not source.text.strip():
+    if _is_blank(source.text):
         return []
 
     documents = _parse_documents(source, problems)
@@ -193,6 +193,11 @@ def _read_file(
     if not rows and None in documents:
         return None
     return rows
+
+
+def _is_blank(text: str) -> bool:
+    # `strip` would copy a long text.
+    return not text or text.isspace()
 
 
 def _table_columns(fields: Mapping[str, str]) -> dict[str, str]:

@@ -3,16 +3,21 @@
 import re
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gatewright.compiler.problems import KeyPath, Locator, Place, Problems
 from gatewright.spec.diagnostics import Code, Location
 
+if TYPE_CHECKING:
+    from gatewright.compiler.readers.long_text import LongText
+
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 256 * MEGABYTE
+_MOST_CHARACTERS_IN_MEMORY = 4 * MEGABYTE
 MAX_DEPTH = 64
 TOO_DEEP_MESSAGE = f"values are nested more than {MAX_DEPTH} deep"
 TOO_DEEP_HINT = "flatten the value, or give it as text"
@@ -31,7 +36,12 @@ class SourceFile:
     """The text of a file, which turns a parser's positions into the locations of diagnostics."""
 
     path: Path
-    text: str
+    content: "str | LongText"
+
+    @property
+    def text(self) -> str:
+        """Return all the text. That of a very long file is read anew each time."""
+        return self.content if isinstance(self.content, str) else self.content.whole()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -41,13 +51,15 @@ class SourceFile:
 
     def line(self, number: int) -> str:
         """Return one of `lines`, counted from 0, without making a copy of all the others."""
+        if not isinstance(self.content, str):
+            return self.content.line(number)
         start = self._line_starts[number]
         end = self.text.find("\n", start)
         return self.text[start:] if end < 0 else self.text[start:end]
 
     def location(self, line: int, column: int = 0, length: int | None = None) -> Location:
         """Locate `length` characters, or the rest of the line, at a position counted from 0."""
-        line = min(line, len(self._line_starts) - 1)
+        line = min(line, self._line_count - 1)
         text = self.line(line)
         if length is None:
             length = len(text.rstrip()) - column
@@ -73,6 +85,10 @@ class SourceFile:
             return self.range_location(value_range)
 
         return locate
+
+    @property
+    def _line_count(self) -> int:
+        return len(self._line_starts) if isinstance(self.content, str) else self.content.line_count
 
     @cached_property
     def _line_starts(self) -> Sequence[int]:
@@ -100,13 +116,23 @@ def read_source(
             message = f"`{path.name}` is larger than {MAX_FILE_BYTES // MEGABYTE} MB"
             problems.error(Code.OVER_LIMIT, named_at, message, "split it into several files")
             return None
-        return SourceFile(path, path.read_text(encoding="utf-8-sig"))
+        return SourceFile(path, _as_kept(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
         _report_bad_encoding(path, error, problems)
     except OSError as error:
         message = f"cannot read `{path.name}`: {error.strerror}"
         problems.error(Code.UNREADABLE_FILE, named_at, message, "name a readable file")
     return None
+
+
+def _as_kept(text: str) -> "str | LongText":
+    """Return a file's text in the form in which it is kept for as long as its places are."""
+    if len(text) > _MOST_CHARACTERS_IN_MEMORY:
+        from gatewright.compiler.readers.long_text import LongText
+
+        with suppress(OSError):
+            return LongText(text)
+    return text
 
 
 def column_name(text: str) -> str:

@@ -21,10 +21,17 @@ from gatewright.compiler.resolving.project import (
 from gatewright.compiler.resolving.references import report_unknown
 
 
-def load_plan(start: Path, repository: Path | None = None, checkout: Plan | None = None) -> Plan:
+def load_plan(
+    start: Path,
+    repository: Path | None = None,
+    checkout: Plan | None = None,
+    *,
+    needs_own_cases: bool = True,
+) -> Plan:
     """Load, validate and resolve the project at or above `start`.
 
-    A copy of a project has no environments, and uses those of its `checkout`.
+    A copy of a project has no environments, and uses those of its `checkout`. Unless it
+    `needs_own_cases`, its large evals may be the checkout's too, even if their cases differ.
     Raise BadInput with every problem in it, if any is an error.
     """
     root = find_project(start)
@@ -32,7 +39,7 @@ def load_plan(start: Path, repository: Path | None = None, checkout: Plan | None
     problems = Problems()
     # Each document is validated against its schema as it is loaded.
     manifests = load_manifests(root, repository, problems)
-    return resolve(manifests, root, repository, problems, checkout)
+    return resolve(manifests, root, repository, problems, checkout, needs_own_cases=needs_own_cases)
 
 
 def resolve(
@@ -41,6 +48,8 @@ def resolve(
     repository: Path,
     problems: Problems,
     checkout: Plan | None = None,
+    *,
+    needs_own_cases: bool = True,
 ) -> Plan:
     """Return the Plan of validated manifests. Each step may refer to the results before it."""
     models = ModelResolver(manifests.project)
@@ -59,8 +68,10 @@ def resolve(
     targets = environments.targets_with_pack_versions()
     own_repository = checkout.repository if checkout else None
     folders = FixtureFolders(root, repository, manifests, project, targets.values(), own_repository)
-    known = _evals_of_checkout(manifests, repository, checkout)
+    known = _evals_of_checkout(manifests, repository, checkout, needs_own_cases)
     evals = _resolve_evals(manifests, models, project.judge, environments, folders, known)
+    if checkout:
+        evals = _with_cases_of_checkout(evals, checkout)
     environments.check_modules()
     targets = _without_answers(targets, evals, folders)
     gates = {}
@@ -118,13 +129,19 @@ def _resolve_targets(manifests: Manifests, root: Path, models: ModelResolver) ->
 
 
 def _evals_of_checkout(
-    manifests: Manifests, repository: Path, checkout: Plan | None
+    manifests: Manifests, repository: Path, checkout: Plan | None, needs_own_cases: bool
 ) -> dict[str, Eval]:
     if checkout is None:
         return {}
     from gatewright.compiler.resolving.same_evals import same_evals
 
-    return same_evals(manifests, repository, checkout)
+    return same_evals(manifests, repository, checkout, compares_cases=needs_own_cases)
+
+
+def _with_cases_of_checkout(evals: Mapping[str, Eval], checkout: Plan) -> dict[str, Eval]:
+    from gatewright.compiler.resolving.same_evals import with_same_cases
+
+    return {id: with_same_cases(eval, checkout) for id, eval in evals.items()}
 
 
 def _resolve_evals(

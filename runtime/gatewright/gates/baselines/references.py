@@ -1,6 +1,6 @@
 """The results that a bar compares with, and the agents that measured them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -65,4 +65,23 @@ class Reference:
     @classmethod
     def of(cls, results: Results) -> Self:
         """Return the reference in which one agent measured every case."""
-        return cls(results, dict.fromkeys(results.cases, Origin.of(results)))
+        return cls(results, _OneOrigin(results))
+
+
+class _OneOrigin(Mapping[str, Origin]):
+    """The same agent for every case, without an entry for each."""
+
+    def __init__(self, results: Results) -> None:
+        self._case_ids = results.cases.keys()
+        self._origin = Origin.of(results)
+
+    def __getitem__(self, case_id: str) -> Origin:
+        if case_id not in self._case_ids:
+            raise KeyError(case_id)
+        return self._origin
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._case_ids)
+
+    def __len__(self) -> int:
+        return len(self._case_ids)

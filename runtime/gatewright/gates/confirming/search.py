@@ -138,7 +138,8 @@ class AgentSearch:
             if not (root / ROOT_MANIFEST).exists():
                 return f"there is no {ROOT_MANIFEST}"
             ignored_files.share_all(root)
-            plan = load_plan(root, copy.tree, checkout=self._plan)
+            # An old agent is run on the change's cases.
+            plan = load_plan(root, copy.tree, checkout=self._plan, needs_own_cases=False)
             target = plan.target(self._origin.target)
             target = target.with_prompt_variant(self._origin.prompt_variant)
         except BadInput as error:

@@ -5,12 +5,13 @@ All of it is written ahead of the trials that it describes, so a kill loses no f
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.gates.rules.supply import Kind
@@ -34,6 +35,11 @@ class Attempt(Record):
     first_numbers: dict[str, int] = Field(description="Those from which its own trials start.")
     has_passed: bool = False
     digest: str | None = Field(None, description="Of its trials. Null if it was cut short.")
+
+    @field_validator("first_numbers")
+    @classmethod
+    def _share_ids(cls, numbers: dict[str, int]) -> dict[str, int]:
+        return {sys.intern(case_id): number for case_id, number in numbers.items()}
 
     def is_own(self, case_id: str, number: int) -> bool:
         """Return whether the attempt ran this trial itself."""

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -23,6 +22,7 @@ from gatewright.gates.reruns.attempts import (
     read_attempt,
 )
 from gatewright.gates.reruns.bad_days import ScoredPair, is_bad_day
+from gatewright.gates.reruns.partners import Partners
 from gatewright.gates.reruns.sameness import SameFiles
 from gatewright.gates.rules.supply import Kind
 from gatewright.runtime.dependencies.declared import DeclaredFiles
@@ -30,25 +30,11 @@ from gatewright.runtime.dependencies.used_files import UsedFiles
 from gatewright.runtime.records.repeated_texts import PackedTrials
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, read_run_outline
 from gatewright.runtime.records.tally import Tally
-from gatewright.runtime.records.trial import Trial, trial_json
+from gatewright.runtime.records.trial import Trial
 from gatewright.spec.diagnostics import BadInput
 
 # What reading a damaged run may raise.
 _DAMAGE = (BadInput, OSError, ValueError, LookupError)
-
-
-class Partner(NamedTuple):
-    """The old agent's trial of a pair."""
-
-    kind: Kind
-    score: float | None
-    # The trial without its texts, which takes far less memory as JSON.
-    json: bytes
-
-    @classmethod
-    def of(cls, kind: Kind, trial: Trial) -> "Partner":
-        """Return what is kept of a trial."""
-        return cls(kind, trial.score, trial_json(trial))
 
 
 @dataclass
@@ -60,8 +46,7 @@ class EarlierAttempt:
     # It may lack the results of its cases.
     run: Run
     used_files: UsedFiles
-    # By the case and the number of the trial. A pair that lacks a side has none.
-    partners: dict[tuple[str, int], Partner] = field(default_factory=dict)
+    partners: Partners
     # False if its own trials say nothing of the agent, as when that had no key.
     is_measurement: bool = True
     # Nor do they if the old agent did as badly beside it.
@@ -87,7 +72,7 @@ class EarlierAttempt:
         if not self.partners:
             return
         for new in self.trials():
-            partner = self.partners.get((new.case, new.number))
+            partner = self.partners.of(new)
             if partner is None or not self.attempt.is_own(new.case, new.number):
                 continue
             if partner.score is not None and new.score is not None:
@@ -178,11 +163,11 @@ def _recency(stored: tuple[Path, Attempt | None]) -> tuple[int, str]:
     return len(attempt.replaces) if attempt else 0, folder.name
 
 
-def _read_partners(folder: Path) -> dict[tuple[str, int], Partner]:
-    partners = {}
+def _read_partners(folder: Path) -> Partners:
+    partners = Partners()
     for kind in PAIR_KINDS:
         for trial in carried_partners(folder, kind):
-            partners[trial.case, trial.number] = Partner.of(kind, trial)
+            partners.add(kind, trial)
 
     kinds = _read_kinds(folder)
     for file in own_partner_files(folder):
@@ -190,7 +175,7 @@ def _read_partners(folder: Path) -> dict[tuple[str, int], Partner]:
             begun = (kind for first, kind in reversed(kinds[trial.case]) if first <= trial.number)
             kind = next(begun, "alone")
             if kind != "alone" and trial.score is not None:
-                partners[trial.case, trial.number] = Partner.of(kind, Tally.abridge(trial))
+                partners.add(kind, Tally.abridge(trial))
     return partners
 
 

@@ -13,6 +13,7 @@ from gatewright.gates.reruns.attempts import (
     note_kind,
 )
 from gatewright.gates.reruns.earlier import EarlierAttempt, EarlierAttempts, is_evidence
+from gatewright.gates.reruns.partners import Partners, SpilledLines
 from gatewright.gates.reruns.sameness import check_fingerprint
 from gatewright.gates.rules.supply import Kind
 from gatewright.gates.verdict import Carried, Finding, finding
@@ -68,10 +69,11 @@ class Rerun:
         self.carried = evidence.carried
         for earlier in self._earlier.sound:
             # The run's folder has those that count.
-            earlier.partners.clear()
+            earlier.partners = Partners()
 
         self._run = session.run
-        self._first_numbers = {id: session.next_number(id) for id in session.tally.cases}
+        numbers = ((id, session.next_number(id)) for id in session.tally.cases)
+        self._first_numbers = {id: number for id, number in numbers if number}
         # A resumed attempt stays, since this one does not have all its trials yet.
         self._attempt(self._replaced_runs(continued, kept=resumed)).write(session.folder)
 
@@ -89,7 +91,7 @@ class Rerun:
         numbers = {}
         for case_id, count in counts.items():
             own_trials = count - run.replays_of(case_id) - run.carried.get(case_id, 0)
-            numbers[case_id] = self._first_numbers[case_id] + own_trials
+            numbers[case_id] = self._first_numbers.get(case_id, 0) + own_trials
         note_kind(self._folder, kind, numbers)
 
     def finish(self, *, has_passed: bool) -> None:
@@ -143,7 +145,7 @@ class Rerun:
             format=1,
             check=self._check,
             replaces=replaces,
-            first_numbers={id: number for id, number in self._first_numbers.items() if number},
+            first_numbers=self._first_numbers,
             has_passed=has_passed,
             digest=digest,
         )
@@ -157,7 +159,7 @@ class _Evidence:
         self.trials = 0
         self.runs: list[str] = []
         # The old agent's side of each pair, as a line of a file.
-        self._partner_lines: dict[Kind, list[bytes]] = defaultdict(list)
+        self._partner_lines: dict[Kind, SpilledLines] = defaultdict(SpilledLines)
         # For each case, a number above all that an earlier attempt has used.
         self.next_numbers: Counter[str] = Counter()
         # Those that are taken, by case. Sets would need three times the memory.
@@ -175,7 +177,7 @@ class _Evidence:
         """Return how much has been taken and from where, if anything has."""
         if not self.trials:
             return None
-        pairs = sum(map(len, self._partner_lines.values()))
+        pairs = sum(lines.count for lines in self._partner_lines.values())
         return Carried(trials=self.trials + pairs, pairs=pairs, runs=self.runs)
 
     def take(self, earlier: EarlierAttempt, *, with_own_trials: bool) -> Iterator[Trial]:
@@ -186,7 +188,7 @@ class _Evidence:
             if earlier.attempt.is_own(trial.case, trial.number) and not with_own_trials:
                 continue
             self._note_number(trial)
-            partner = earlier.partners.get((trial.case, trial.number))
+            partner = earlier.partners.of(trial)
             if earlier.counts(trial) and self._admit(trial):
                 self.trials += 1
                 # Its calls were counted by the attempt that made them.
@@ -194,7 +196,7 @@ class _Evidence:
                 if partner:
                     old = read_trial(partner.json)
                     old.number = trial.number
-                    self._partner_lines[partner.kind].append(trial_json(old) + b"\n")
+                    self._partner_lines[partner.kind].append(trial_json(old))
                 yield trial
         if self.trials > trials_before:
             self.runs.append(earlier.run.id)

@@ -11,6 +11,8 @@ from gatewright.runtime.records.failure_details import Detail
 from gatewright.runtime.records.trial import Status
 
 MOST_IN_MEMORY = 10_000
+# Their reasons and details make these several times as large.
+_MOST_FAILURES_IN_MEMORY = 500
 
 
 class ExampleTrial(NamedTuple):
@@ -39,7 +41,8 @@ class Examples(Mapping[str, ExampleTrial]):
         self._is_at_end = True
 
     def __setitem__(self, case_id: str, example: ExampleTrial) -> None:
-        if len(self._entries) <= MOST_IN_MEMORY:
+        most = MOST_IN_MEMORY if example.status == "passed" else _MOST_FAILURES_IN_MEMORY
+        if len(self._entries) <= most:
             self._entries[case_id] = example
             return
         if not self._is_at_end:
@@ -54,7 +57,10 @@ class Examples(Mapping[str, ExampleTrial]):
             return entry
         self._file.seek(entry)
         self._is_at_end = False
-        return ExampleTrial(*json.loads(self._file.readline()))
+        example = ExampleTrial(*json.loads(self._file.readline()))
+        if example.details is None:
+            return example
+        return example._replace(details=[(label, text) for label, text in example.details])
 
     def __contains__(self, case_id: object) -> bool:
         return case_id in self._entries

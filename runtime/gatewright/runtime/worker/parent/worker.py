@@ -157,6 +157,8 @@ class Worker:
     async def retire(self) -> None:
         """Let the process exit by itself, and end it if it does not."""
         self._alarm.close()
+        # It has an entry for each case, and only the garbage collector frees a worker.
+        self.seen.clear()
         if self._is_broken:
             return
         try:
