@@ -102,8 +102,9 @@ class GateManifest(Model):
     control: Annotated[bool | None, Stricter.NO_RULE] = Field(
         None,
         description="Whether to run the old agent when live trials do not pass. A statistical gate "
-        "does unless this is false, and decides on the pairs. A deterministic one does if it is "
-        "true, only to say what is at fault.",
+        "does unless this is false, and decides on the pairs. Any gate does, unless it is false, "
+        "to show the earlier answers of a few broken cases. If it is true, a deterministic gate "
+        "runs all cases, only to say what is at fault.",
     )
     shards: Annotated[int, Field(ge=1, le=100), Stricter.NO_RULE] = Field(
         1, description="The number of CI jobs that share its cases."

@@ -57,8 +57,6 @@ def earlier_remarks(earlier: "EarlierSource") -> list[str]:
         remarks.append("the case was edited; the earlier answer is to its input as it is now")
     if earlier.fails_too:
         remarks.append("the old agent fails this case now too")
-    elif earlier.status in ("failed", "error") and not earlier.is_case_edited:
-        remarks.append("the old agent did not pass this case either")
     return remarks
 
 

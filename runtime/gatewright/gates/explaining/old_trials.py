@@ -27,7 +27,7 @@ from gatewright.runtime.running.session import RunSession
 from gatewright.runtime.running.settings import RunSettings
 from gatewright.spec.budget import Budget
 from gatewright.spec.diagnostics import BadInput
-from gatewright.spec.gate import Mode
+from gatewright.spec.models import Mode
 
 # For all cases together. No case gets more than its baseline has.
 _MOST_LIVE_TRIALS = 20

@@ -98,6 +98,7 @@ def _typical_trial(
     if run.is_doubtful and passes != has_passed:
         return None
     is_case_edited = recorded is not None and recorded.fingerprint != after.fingerprint
+    both_fail = {typical.status, after.status} <= {"failed", "error"}
     source = EarlierSource(
         kind=run.kind,
         run=run.folder.name,
@@ -108,7 +109,7 @@ def _typical_trial(
         passes=sum(trial.status == "passed" for trial in measured),
         trials=len(measured),
         is_case_edited=is_case_edited,
-        fails_too=bool(measured) and has_passed and not passes and run.kind != "stored",
+        fails_too=both_fail and has_passed and run.kind != "stored",
     )
     return typical, source
 
