@@ -12,6 +12,7 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.stored_cases import input_text
+from gatewright.spec.cuts import keep_start
 
 _INPUT_CHARACTERS = 400
 _MOST_LOCATED = 50
@@ -134,7 +135,7 @@ def _with_texts(case: CaseChange, outcome: Outcome, *, in_detail: bool) -> CaseC
         return case
     return replace(
         case,
-        input=outcome.hide(input_text(outcome.cases[case.id]))[:_INPUT_CHARACTERS],
+        input=keep_start(outcome.hide(input_text(outcome.cases[case.id])), _INPUT_CHARACTERS),
         output=example.output,
         reason=example.reason,
         files=example.files,
