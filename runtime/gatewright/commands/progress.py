@@ -170,7 +170,9 @@ def _describe_time_left(since: _Sighting, now: _Sighting) -> str:
     standing = now.standing
     trials_seen = standing.done - since.standing.done
     trials_left = standing.planned - standing.done
-    if trials_seen <= 0 or (trials_left <= 0 and standing.may_grow):
+    if trials_left <= 0 and standing.done and not standing.may_grow:
+        return "now summing up"
+    if trials_seen <= 0 or trials_left <= 0:
         return "time left not yet known"
     seconds_each = (now.time - since.time) / trials_seen
     left = f"about {_duration(trials_left * seconds_each)} left"

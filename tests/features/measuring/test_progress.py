@@ -48,6 +48,11 @@ def test_a_sequential_test_promises_no_end_and_a_stall_is_named():
     assert lines[26].endswith("; no trial has ended for 20 s")
 
 
+def test_no_time_is_promised_once_the_trials_are_done():
+    lines = lines_of(Standing("gate a", min(now, 3), 3, False, []) for now in range(6))
+    assert lines == {6: "progress: gate a: 3 of 3 trials, no cost reported, now summing up"}
+
+
 def test_the_pace_of_replays_is_not_taken_for_that_of_live_trials():
     replays = [Standing("gate a", done, 1000, True, []) for done in (0, 500)]
     live = [Standing("gate a", 1000 + done, 1100, True, []) for done in range(5)]
