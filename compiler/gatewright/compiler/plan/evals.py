@@ -61,7 +61,7 @@ class Eval:
         return any(case.metadata and "redteam" in case.metadata for case in self.cases)
 
     @cached_property
-    def by_id(self) -> Mapping[str, Case]:
+    def by_id(self) -> dict[str, Case]:
         """Return its cases by id."""
         return {case.id: case for case in self.cases}
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from gatewright.gates.rules.supply import NotRunnable, Pairs, TrialCounts, TrialSupply
+from gatewright.gates.rules.supply import NotRunnable, SupportsPairs, TrialCounts, TrialSupply
 from gatewright.gates.stats.samples import Counts, Floats, OrderedTrials, Sample
 from gatewright.runtime.records.arithmetic import EPSILON
 from gatewright.spec.gate import GateManifest
@@ -23,8 +23,8 @@ class Draws:
         self.carried = supply.carried
         self.counts = self.carried
         self._alone: OrderedTrials | None = None
-        self._suite_pairs: Pairs | None = None
-        self._case_pairs: Pairs | None = None
+        self._suite_pairs: SupportsPairs | None = None
+        self._case_pairs: SupportsPairs | None = None
         # How many of this attempt's trials of the new agent were not measured, for each kind.
         self._unknown: dict[str, int] = {}
         # A sighting in a pair that was carried over counts, even if no further pair is run.
@@ -60,6 +60,8 @@ class Draws:
             return Sample(no_trials, no_trials)
         if self._alone is None or (counts > self.counts.alone).any():
             wanted = np.maximum(self.counts.alone, counts)
+            # With many cases, there is no memory for the earlier arrays beside the new ones.
+            self._alone = None
             self._alone = self._supply.alone(wanted)
             self._note("alone", wanted, self._alone.scores)
         return self._alone.first(counts)

@@ -24,6 +24,18 @@ class Pairs(NamedTuple):
     new: OrderedTrials
 
 
+class SupportsPairs(Protocol):
+    """Pairs whose sides may each be laid out only when they are first read."""
+
+    @property
+    def old(self) -> OrderedTrials:
+        """Return the old agent's side."""
+
+    @property
+    def new(self) -> OrderedTrials:
+        """Return the new agent's side."""
+
+
 class Replays(NamedTuple):
     """What an incremental check learns for free, by case (row) and recording (column).
 
@@ -79,8 +91,8 @@ class TrialSupply(Protocol):
         a second replay go through its recordings in the same way. Any other case's are fresh.
         """
 
-    def suite_pairs(self, wanted: Counts) -> Pairs:
+    def suite_pairs(self, wanted: Counts) -> SupportsPairs:
         """Return pairs with the agent that the mean is held to. Raise NotRunnable."""
 
-    def case_pairs(self, wanted: Counts) -> Pairs:
+    def case_pairs(self, wanted: Counts) -> SupportsPairs:
         """Return pairs with the agent that each single case is held to. Raise NotRunnable."""

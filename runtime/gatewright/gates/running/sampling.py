@@ -1,8 +1,8 @@
 """Letting a statistical gate's sequential test choose the trials of a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gatewright.gates.rules.limits.dilution import undiluted_limits
 from gatewright.gates.rules.prohibitions.precedents import Precedents
 from gatewright.gates.rules.sequential.rule import SequentialRule
 from gatewright.gates.rules.sequential.terms import BarTerms, CheckTerms
-from gatewright.gates.rules.supply import Kind, NotRunnable, Pairs, Replays, TrialCounts
+from gatewright.gates.rules.supply import Kind, NotRunnable, Replays, TrialCounts
 from gatewright.gates.running.ledger import Entries, KindListener, TrialLedger, TrialSource
 from gatewright.gates.running.recovery import is_recovering
 from gatewright.gates.running.replay_arrays import replay_arrays
@@ -149,6 +149,22 @@ class SequentialSampler:
 
 
 @dataclass
+class _LatePairs:
+    """Pairs that are laid out only once the caller has let go of the large arrays before them."""
+
+    lay_out_old: Callable[[], OrderedTrials]
+    lay_out_new: Callable[[], OrderedTrials]
+
+    @cached_property
+    def old(self) -> OrderedTrials:
+        return self.lay_out_old()
+
+    @cached_property
+    def new(self) -> OrderedTrials:
+        return self.lay_out_new()
+
+
+@dataclass
 class _Supply:
     """The `TrialSupply` of one bar, with a row for each case of the run."""
 
@@ -208,11 +224,11 @@ class _Supply:
         self.ledger.add_alone(self._missing("alone", wanted), self.bar.rules)
         return self._new_side("alone", wanted)
 
-    def suite_pairs(self, wanted: Counts) -> Pairs:
+    def suite_pairs(self, wanted: Counts) -> _LatePairs:
         """Run and return pairs with the agent that the mean is held to. Raise NotRunnable."""
         return self._pairs("suite_pairs", wanted, self.bar.mean_reference)
 
-    def case_pairs(self, wanted: Counts) -> Pairs:
+    def case_pairs(self, wanted: Counts) -> _LatePairs:
         """Run and return pairs with the agent that each case is held to. Raise NotRunnable."""
         return self._pairs("case_pairs", wanted, self.bar.case_reference)
 
@@ -220,11 +236,13 @@ class _Supply:
     def _arrays(self) -> TrialArrays:
         return TrialArrays(self.ledger.source.tally, self.allowance)
 
-    def _pairs(self, kind: Kind, wanted: Counts, reference: Reference | None) -> Pairs:
+    def _pairs(self, kind: Kind, wanted: Counts, reference: Reference | None) -> _LatePairs:
         if reference is None or self.why_unpaired is not None:
             raise NotRunnable(self.why_unpaired or "")
         self.ledger.add_pairs(kind, self._missing(kind, wanted), reference, self.bar.rules)
-        return Pairs(self._old_side(kind, wanted), self._new_side(kind, wanted))
+        return _LatePairs(
+            partial(self._old_side, kind, wanted), partial(self._new_side, kind, wanted)
+        )
 
     def _new_side(self, kind: Kind, wanted: Counts) -> OrderedTrials:
         rows = self._first(kind, wanted)

@@ -45,7 +45,7 @@ class RunWriter:
         self, run: Run, setup: RunSetup, eval: Eval, cases: Sequence[Case], settings: RunSettings
     ) -> None:
         self.run = run
-        self.tally = Tally({case.id: case for case in cases})
+        self.tally = Tally(_by_id(cases, eval))
         self.count = TrialCount()
         self._eval = eval
         self._settings = settings
@@ -318,3 +318,8 @@ class RunWriter:
         if self._eval.user:
             spent[self._eval.user.id] = spending.spent_by("user")
         return spent
+
+
+def _by_id(cases: Sequence[Case], eval: Eval) -> dict[str, Case]:
+    """Return the cases by id. Runs of a whole eval share one mapping, since it may be large."""
+    return eval.by_id if cases is eval.cases else {case.id: case for case in cases}

@@ -100,9 +100,8 @@ class CaseTest:
             wanted = _with_more_pairs(draws, sorted(findings.unsettled), self._scope.is_narrow)
             if (wanted == draws.counts.case_pairs).all():
                 break
-            old, new = draws.case_pairs(wanted)
             # The suspects were picked on other trials, so only they share the level.
-            self._judge_pairs(old, new, self._level / len(suspects), findings)
+            self._judge_pairs(*draws.case_pairs(wanted), self._level / len(suspects), findings)
 
         if not draws.lacks_coverage:
             # What the allowed pairs could not clear stays as the stored results have it.
@@ -133,6 +132,7 @@ class CaseTest:
             more[rows] = np.clip(np.maximum(counts // 3, 1), 0, np.maximum(allowed, 0))[rows]
             if is_decided or not more.any():
                 return after
+            del after
             draws.alone(counts + more)
 
     def _judge_pairs(self, old: Sample, new: Sample, level: float, findings: CaseFindings) -> None:
