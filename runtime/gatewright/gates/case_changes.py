@@ -90,8 +90,8 @@ def case_changes(
     described.sort(key=_distance_moved, reverse=True)
     described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
     if outcome:
-        for index, case in enumerate(described[:_MOST_WITH_TEXTS]):
-            described[index] = _with_texts(case, outcome, in_detail=index < _MOST_IN_DETAIL)
+        for index, changed in enumerate(described[:_MOST_WITH_TEXTS]):
+            described[index] = _with_texts(changed, outcome, in_detail=index < _MOST_IN_DETAIL)
     return described
 
 

@@ -51,9 +51,10 @@ def judge_replayed_fall(
     """Yield a failure if the baseline's very trials now score less, which is no chance."""
     if baseline is None or not isinstance(results, Run) or results.recorded:
         return
+    if not (results.mode == "replay" and results.source == "replayed"):
+        return
     pairs = Comparison(baseline, results).pairs.values()
-    is_models_replay = results.mode == "replay" and results.source == "replayed"
-    if not (is_models_replay and pairs and all(map(_may_be_same_trials, pairs))):
+    if not (pairs and all(map(_may_be_same_trials, pairs))):
         return
     fall = mean(before.score - after.score for before, after in pairs)
     if fall > rules.tolerance + EPSILON:

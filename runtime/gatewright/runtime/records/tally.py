@@ -32,6 +32,7 @@ from gatewright.spec.cuts import keep_start
 # How much is kept of an output, or of a reason, for reports.
 _KEPT_CHARACTERS = 400
 _MOST_REASONS = 3
+_FEW_TRIALS = 6
 # Reports show the trial of each case that ranks highest here.
 _BADNESS: dict[Status, int] = {"passed": 0, "unknown": 1, "failed": 2, "error": 3}
 
@@ -69,10 +70,13 @@ class Tally:
             figures = with_grades_in_0_1(figures, self.cases[trial.case], trial.scores)
         figures = self._shared(figures)
         earlier = self._figures.get(trial.case)
-        if earlier:
-            earlier.append(figures)
-        else:
+        if earlier is None:
             self._figures[trial.case] = [figures]
+        elif len(earlier) < _FEW_TRIALS:
+            # Appending would reserve room for eight.
+            self._figures[trial.case] = earlier + [figures]
+        else:
+            earlier.append(figures)
         self._behaviour.add(trial)
 
         if trial.source != "live":

@@ -19,6 +19,7 @@ from gatewright.runtime.interface.seams import Unavailable
 from gatewright.runtime.setup.timing import Alarm
 from gatewright.runtime.worker.parent.bursts import AnswerAll
 from gatewright.runtime.worker.parent.process import ChildProcess, describe_exit
+from gatewright.runtime.worker.parent.seen_keys import SeenKeys
 from gatewright.runtime.worker.parent.tasks import (
     TRIAL_IS_OVER,
     StartWorker,
@@ -87,7 +88,7 @@ class Worker:
         self._info = WorkerInfo()
         self._is_broken = False
         # The keys of the tasks that it has carried out.
-        self.seen: set[int | None] = set()
+        self.seen = SeenKeys()
         # The traceback of the import that kept it from starting, if one did.
         self.failed_import: str | None = None
 
@@ -157,8 +158,6 @@ class Worker:
     async def retire(self) -> None:
         """Let the process exit by itself, and end it if it does not."""
         self._alarm.close()
-        # It has an entry for each case, and only the garbage collector frees a worker.
-        self.seen.clear()
         if self._is_broken:
             return
         try:
@@ -244,8 +243,7 @@ class Worker:
         if len(message) != 3 or message[0] != job.serial or not isinstance(task, AnswerAll):
             return
         key = task.keys[len(task.early_answers)]
-        task.early_answers.append((message[1], message[2], key in self.seen))
-        self.seen.add(key)
+        task.early_answers.append((message[1], message[2], self.seen.add(key)))
         job.serial += 1
 
     def _handle(self, message: Wire) -> None:
@@ -254,10 +252,8 @@ class Worker:
         if message["type"] == "done":
             if not is_current:
                 return
-            key = self._jobs[0].task.key
-            if key in self.seen:
+            if self.seen.add(self._jobs[0].task.key):
                 message["repeat"] = True
-            self.seen.add(key)
             if "instant" in message and len(self._jobs) > 1:
                 self._jobs.popleft().finish(message)
                 self._turn_to(self._jobs[0].attempt)
