@@ -51,7 +51,9 @@ def side(page, name):
     return page.get_by_role("group", name=name, exact=True)
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 390)])
+@pytest.mark.parametrize(
+    ("scheme", "width"), [("light", 1200), pytest.param("dark", 390, marks=pytest.mark.exhaustive)]
+)
 def test_the_answers_and_the_steps_stand_side_by_side(browser, address, scheme, width):
     with opened(browser, f"{address}#case=tea", scheme, width) as page:
         expect(side(page, "Before")).to_contain_text("Before: passedThe tea is refunded")

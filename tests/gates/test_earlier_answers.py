@@ -72,6 +72,7 @@ def test_every_output_has_the_earlier_answer_and_steps(project):
     assert "before    tea is refunded" in project("artifacts", "judge", "run.zip", code=3).out
 
 
+@pytest.mark.exhaustive
 def test_a_stored_run_of_the_baseline_spares_the_old_agent(project):
     project.define(CASES, SHOP)
     project("baseline", "update")
@@ -184,6 +185,7 @@ def test_recordings_give_the_earlier_answer_with_no_live_call(project, server, r
     assert len(server.requests) == (3 if "fallback" in rules else 0)
 
 
+@pytest.mark.exhaustive
 def test_a_flaky_case_shows_a_typical_trial_of_the_pairs(project):
     code = """
         IS_NEW = False
@@ -214,6 +216,7 @@ def test_an_old_agent_that_hangs_costs_only_its_answers(project):
     assert "that it is given" in notes_of(gate)[0] or "time for it" in notes_of(gate)[0]
 
 
+@pytest.mark.exhaustive
 def test_an_answer_from_the_changes_own_code_is_not_shown(project):
     project.write("words.txt", "refunded")
     path = str(project.root / "words.txt")
