@@ -1,6 +1,6 @@
 """The ledger of a check: which trial of the new agent is of which kind, and with what partner."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from itertools import chain
 from pathlib import Path
@@ -77,7 +77,12 @@ class TrialLedger:
     """Runs the trials that a check's tests ask for. All the bars of the check share one."""
 
     def __init__(
-        self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
+        self,
+        source: TrialSource,
+        old_agents: OldAgents,
+        on_kind: KindListener | None,
+        *,
+        has_max_trials: bool,
     ) -> None:
         """The trials that the source has had so far are replays, or those of earlier attempts."""
         self.source = source
@@ -85,10 +90,13 @@ class TrialLedger:
         self._on_kind = on_kind or (lambda kind, counts: None)
         self._shared = _SharedEntries()
         # By the id of each case, in the order in which they were run.
-        self.carried = _carried_entries(source, self._shared)
-        self.entries = dict(self.carried)
-        # The trials of each case that both agents together have had in this check.
-        self._spent = dict.fromkeys(source.tally.cases, 0)
+        self.entries = _carried_entries(source, self._shared)
+        # How many of each case's first entries were carried over, unless none was.
+        self._carried: dict[str, int] = {}
+        self.carry_all()
+        # The trials of each case that both agents together have had in this check, if any bar
+        # limits them.
+        self._spent: Counter[str] | None = Counter() if has_max_trials else None
         self._why_not_runnable: str | None = None
 
     def of_kind(self, case_id: str, kind: Kind) -> Entries:
@@ -97,7 +105,16 @@ class TrialLedger:
 
     def carry_all(self) -> None:
         """Count every trial so far as carried over, so that the tests go on as in a re-run."""
-        self.carried = dict(self.entries)
+        self._carried = {id: len(entries) for id, entries in self.entries.items() if entries}
+
+    def carried(self, case_id: str) -> Entries:
+        """Return a case's entries that were carried over."""
+        return self.entries[case_id][: self._carried.get(case_id, 0)]
+
+    @property
+    def has_added(self) -> bool:
+        """Return whether any trial has been entered since those that were carried over."""
+        return sum(map(len, self.entries.values())) > sum(self._carried.values())
 
     def add_alone(self, trials: Mapping[str, int], rules: GateManifest) -> None:
         """Run this many further trials of each case, as far as `max_trials` allows."""
@@ -106,7 +123,7 @@ class TrialLedger:
             return
         self.source.measure(trials)
         for case_id, count in trials.items():
-            self._spent[case_id] += count
+            self._spend(case_id, count)
             self._enter_alone(case_id, count)
 
     def add_pairs(
@@ -128,16 +145,20 @@ class TrialLedger:
 
     def _allowed(
         self, wanted: Mapping[str, int], rules: GateManifest, trials_each: int
-    ) -> dict[str, int]:
-        """Return the counts above zero, cut to what is left after the trials for every bar."""
+    ) -> Mapping[str, int]:
+        """Return the counts, all above zero, cut to what is left after the trials for every bar."""
+        if not rules.max_trials or self._spent is None:
+            return wanted
         allowed = {}
         for case_id, count in wanted.items():
-            room = count
-            if rules.max_trials:
-                room = (rules.max_trials - self._spent[case_id]) // trials_each
-            if min(count, room) > 0:
+            room = (rules.max_trials - self._spent[case_id]) // trials_each
+            if room > 0:
                 allowed[case_id] = min(count, room)
         return allowed
+
+    def _spend(self, case_id: str, trials: int) -> None:
+        if self._spent is not None:
+            self._spent[case_id] += trials
 
     def _add_batch(
         self,
@@ -162,12 +183,12 @@ class TrialLedger:
             self._on_kind("alone", counts_before)
             for case_id, count in counts_before.items():
                 added = tally.count(case_id) - count
-                self._spent[case_id] += 2 * added
+                self._spend(case_id, 2 * added)
                 if not self.source.run.is_partly_touched(case_id):
                     self._enter_alone(case_id, added)
             raise
         for case_id, added_entries in entries.items():
-            self._spent[case_id] += 2 * len(added_entries)
+            self._spend(case_id, 2 * len(added_entries))
             self.entries[case_id] += added_entries
 
     def _enter_alone(self, case_id: str, count: int) -> None:

@@ -41,8 +41,11 @@ class SequentialSampler:
         self, source: TrialSource, old_agents: OldAgents, on_kind: KindListener | None = None
     ) -> Outcome:
         """Draw trials until every bar's test has stopped, and finish the new agent's run."""
+        has_max_trials = any(bar.rules.max_trials for bar in self._bars)
         # The ledger is freed before the results are made, which need its memory.
-        planned = self._draw(TrialLedger(source, old_agents, on_kind))
+        planned = self._draw(
+            TrialLedger(source, old_agents, on_kind, has_max_trials=has_max_trials)
+        )
         return source.finish(planned)
 
     def _draw(self, ledger: TrialLedger) -> dict[str, int]:
@@ -95,8 +98,7 @@ class SequentialSampler:
             has_sighting = any(ruling.verdict == "fail" for ruling in decision.prohibitions)
             if has_sighting or decision.is_cut_short or bar.rules.max_trials:
                 return False
-        has_added = ledger.entries != ledger.carried
-        return has_added and is_recovering(ledger.entries, carried, self._bars[0].rules)
+        return ledger.has_added and is_recovering(ledger.entries, carried, self._bars[0].rules)
 
     def _test(self, bar: Bar, ledger: TrialLedger, *, may_widen: bool) -> SequentialStop:
         source = ledger.source
@@ -173,7 +175,7 @@ class _Supply:
     allowance: Allowance
     why_unpaired: str | None
 
-    @cached_property
+    @property
     def fingerprints(self) -> dict[str, str]:
         """Return the fingerprint of each case by its id, in the order of the rows."""
         return {case.id: case.fingerprint for case in self.ledger.source.tally.cases.values()}
@@ -212,9 +214,9 @@ class _Supply:
     @property
     def carried(self) -> TrialCounts:
         """Return what earlier attempts have measured."""
-        counts = TrialCounts.zeros(len(self.fingerprints))
-        for row, case_id in enumerate(self.fingerprints):
-            for entry in self.ledger.carried[case_id]:
+        counts = TrialCounts.zeros(len(self.ledger.entries))
+        for row, case_id in enumerate(self.ledger.entries):
+            for entry in self.ledger.carried(case_id):
                 kind = "alone" if self._takes_pairs_as_alone(case_id) else entry.kind
                 getattr(counts, kind)[row] += 1
         return counts
@@ -255,12 +257,12 @@ class _Supply:
         return self._arrays.of(trials, int(wanted.max()))
 
     def _missing(self, kind: Kind, wanted: Counts) -> dict[str, int]:
-        counts = zip(self.fingerprints, wanted.tolist(), strict=True)
+        counts = zip(self.ledger.entries, wanted.tolist(), strict=True)
         missing = ((id, count - len(self._entries(id, kind))) for id, count in counts if count)
         return {id: count for id, count in missing if count > 0}
 
     def _first(self, kind: Kind, wanted: Counts) -> Iterator[tuple[str, Entries]]:
-        counts = zip(self.fingerprints, wanted.tolist(), strict=True)
+        counts = zip(self.ledger.entries, wanted.tolist(), strict=True)
         return ((id, self._entries(id, kind)[:count]) for id, count in counts if count)
 
     def _entries(self, case_id: str, kind: Kind) -> Entries:
