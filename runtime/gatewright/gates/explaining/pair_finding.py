@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.confirming.pairing import Pairing
@@ -63,7 +64,7 @@ class PairFinder:
         return [id for id, pair in self.pairs.items() if id in known and pair.before is None]
 
     def _read_new_trials(self, case_ids: Sequence[str]) -> None:
-        index = TrialIndex(self._folder)
+        index = TrialIndex(self._folder, only=set(case_ids))
         for id in case_ids:
             self._new_trials[id] = list(index.read(index.lines_of(id)))
             self.pairs[id] = choose_pair(self._new_trials[id], (), {})
@@ -72,6 +73,7 @@ class PairFinder:
         self, runs: Sequence[EarlierRun], case_ids: Sequence[str], reference: Reference
     ) -> list[str]:
         """Take what some runs have of these cases, and return those that still lack a trial."""
+        runs = [replace(run, case_ids=frozenset(case_ids)) for run in runs]
         for id in case_ids:
             self.pairs[id] = choose_pair(self._new_trials[id], runs, reference.results.cases)
         return [id for id in case_ids if self.pairs[id].before is None]

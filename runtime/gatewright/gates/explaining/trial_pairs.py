@@ -35,6 +35,8 @@ class EarlierRun:
     commit: str | None
     # Whether it may be of another agent, and so counts only where it does as the baseline did.
     is_doubtful: bool = False
+    # The only cases that it will be asked for, if those are known. That spares memory.
+    case_ids: frozenset[str] | None = None
 
     @classmethod
     def of_stored(cls, folder: Path, run: Run, *, is_doubtful: bool = False) -> "EarlierRun":
@@ -47,7 +49,7 @@ class EarlierRun:
 
     @cached_property
     def _index(self) -> TrialIndex:
-        return TrialIndex(self.folder)
+        return TrialIndex(self.folder, self.case_ids)
 
 
 def choose_pair(

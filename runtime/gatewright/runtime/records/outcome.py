@@ -17,6 +17,7 @@ from gatewright.spec.diagnostics import counted, listed
 
 # So that a share which is met exactly is not missed through rounding.
 _ROUNDING = 1e-9
+_MOST_SHARED_RESULTS = 5000
 
 
 def edited_files_message(names: Sequence[str]) -> str:
@@ -25,15 +26,22 @@ def edited_files_message(names: Sequence[str]) -> str:
 
 
 def results_after(tally: Tally, run: Run) -> dict[str, CaseResult] | None:
-    """Return the result of each case without its carried trials, or None if there are none."""
+    """Return the result of each case without its carried trials, or None if there are none.
+
+    They have no fingerprints, so that the many equal ones of a large eval can be one object.
+    """
     if not run.carried:
         return None
     results = {}
+    shared: dict[str, CaseResult] = {}
     for id, case in tally.cases.items():
         trials = tally.trial_figures(id)
         first_carried = run.replays_of(id)
         del trials[first_carried : first_carried + run.carried.get(id, 0)]
-        results[id] = fold_trials(case, trials, tally.has_steps)
+        result = fold_trials(case._replace(fingerprint=""), trials, tally.has_steps)
+        if len(shared) > _MOST_SHARED_RESULTS:
+            shared.clear()
+        results[id] = shared.setdefault(repr(result), result)
     return results
 
 

@@ -3,8 +3,9 @@
 import sys
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -26,8 +27,11 @@ class _TrialName:
 class TrialIndex:
     """The lines of a finished run's `trials.jsonl`, counted from 0, by their cases."""
 
-    def __init__(self, folder: Path) -> None:
-        """Go through the file once. Raise BadInput at a line that names no trial."""
+    def __init__(self, folder: Path, only: Container[str] | None = None) -> None:
+        """Go through the file once. Raise BadInput at a line that names no trial.
+
+        With `only`, the lines of all other cases are left out, and are not counted.
+        """
         self._file = folder / TRIALS_FILE
         # A run may have a million lines. For each, these hold where it starts, its trial's number,
         # and the line of the same case before it.
@@ -38,7 +42,7 @@ class TrialIndex:
         self._packed = PackedTrials(self._file)
         self._stream = self._file.open("rb")
         weakref.finalize(self, self._stream.close)
-        self._add(self._stream)
+        self._add(self._stream, only)
 
     def lines_of(self, case_id: str) -> list[int]:
         """Return the lines of a case's trials, in the order of the trials' numbers."""
@@ -57,21 +61,31 @@ class TrialIndex:
             try:
                 yield self._packed.read(self._stream.readline())
             except ValidationError:
-                raise unreadable_trial(self._file, line + 1) from None
+                raise unreadable_trial(self._file, self._line_in_file(line)) from None
 
     def __len__(self) -> int:
         return len(self._offsets)
 
-    def _add(self, lines: Iterable[bytes]) -> None:
+    def _line_in_file(self, line: int) -> int:
+        """Return the number that an editor shows for a line."""
+        self._stream.seek(0)
+        ends = accumulate(map(len, self._stream))
+        return 1 + sum(end <= self._offsets[line] for end in ends)
+
+    def _add(self, lines: Iterable[bytes], only: Container[str] | None) -> None:
         read_name = codec_of(_TrialName).validate_json
         offset = 0
-        for line, content in enumerate(lines):
+        for line_in_file, content in enumerate(lines, start=1):
             try:
                 name = read_name(content)
-                self._numbers.append(name.number)
+                if only is None or name.case in only:
+                    self._add_line(name, offset)
             except (ValidationError, OverflowError):
-                raise unreadable_trial(self._file, line + 1) from None
-            self._offsets.append(offset)
-            self._previous.append(self._last_lines.get(name.case, _NO_LINE))
-            self._last_lines[sys.intern(name.case)] = line
+                raise unreadable_trial(self._file, line_in_file) from None
             offset += len(content)
+
+    def _add_line(self, name: _TrialName, offset: int) -> None:
+        self._numbers.append(name.number)
+        self._previous.append(self._last_lines.get(name.case, _NO_LINE))
+        self._last_lines[sys.intern(name.case)] = len(self._offsets)
+        self._offsets.append(offset)
