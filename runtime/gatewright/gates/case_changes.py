@@ -27,7 +27,7 @@ _REPORT_ORDER = get_args(Change)
 def moved_cases(comparison: Comparison) -> dict[str, Change]:
     """Return each case whose figures differ. One that may well differ by chance is flaky."""
     changes: dict[str, Change] = {}
-    for case_id, (before, after) in comparison.pairs.items():
+    for case_id, (before, after) in comparison.each_pair():
         difference = after.pass_rate - before.pass_rate
         if abs(difference) <= EPSILON:
             difference = after.score - before.score
@@ -59,7 +59,7 @@ def without_drift(
     """Return the changes, in which a case is only worse if it is so beside the old agent too."""
     changes = dict(judged)
     moved = moved_cases(paired)
-    for case_id, (old, new) in paired.pairs.items():
+    for case_id, (old, new) in paired.each_pair():
         if judged.get(case_id) != "worse" or (is_blamed and new.score < old.score):
             continue
         del changes[case_id]

@@ -1,6 +1,6 @@
 """Lining up two sets of results: which cases can be compared, and which names differ."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -171,12 +171,14 @@ class Comparison:
     @cached_property
     def pairs(self) -> dict[str, CasePair]:
         """Return, by id, the cases that are the same on both sides and were measured on both."""
-        pairs = {}
+        return dict(self.each_pair())
+
+    def each_pair(self) -> Iterator[tuple[str, CasePair]]:
+        """Yield the items of `pairs`, without holding them all."""
         for case_id, after in self.after.cases.items():
             before = self.before.cases.get(case_id)
             if before and _is_comparable(before, after):
-                pairs[case_id] = CasePair(before, after)
-        return pairs
+                yield case_id, CasePair(before, after)
 
     @property
     def has_pairs(self) -> bool:

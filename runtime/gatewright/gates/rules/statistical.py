@@ -72,12 +72,12 @@ def judge_statistical(
 def _case_changes(comparison: Comparison, decision: Decision) -> dict[str, Change]:
     """Return how the cases moved, short of those that are proven to have broken."""
     changes: dict[str, Change] = {}
-    for case_id, pair in comparison.pairs.items():
+    for case_id, pair in comparison.each_pair():
         if any(0 < case.passes < case.measured for case in pair):
             changes[case_id] = "flaky"
     changes |= moved_cases(comparison)
     if decision.suite == "fail":
-        for case_id, pair in comparison.pairs.items():
+        for case_id, pair in comparison.each_pair():
             if pair.after.score < pair.before.score:
                 changes[case_id] = "worse"
     return changes

@@ -108,7 +108,9 @@ class Outcome:
     @property
     def trials_spent(self) -> int:
         """Return the number of trials that were begun."""
-        return self.own_run.summary.trials - self.run.behaviour.faults.get("not-run", 0)
+        cases = self.run.cases if self.own_cases is None else self.own_cases
+        trials = sum(case.trials for case in cases.values())
+        return trials - self.run.behaviour.faults.get("not-run", 0)
 
     @property
     def warnings(self) -> dict[str, str]:
