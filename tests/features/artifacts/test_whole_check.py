@@ -94,6 +94,26 @@ def test_gates_of_separate_commands_make_one_check_until_a_file_changes(clone, t
     assert "Not part of this check: `tone`" in json.dumps(data["notes"])
 
 
+def test_a_check_of_other_files_says_so_and_a_copy_of_the_folder_does_not(clone, tmp_path):
+    clone("gate", "tone")
+    copy = Project(shutil.copytree(clone.root, tmp_path / "copy", copy_function=shutil.copy))
+    assert "warning" not in copy("report").out
+    copy.write("helper.py", "GREETING = 'go away'")
+    warning = "the files have changed since this check"
+    assert warning in copy("report").out
+    assert warning in json.dumps(data_of(copy.root / ".gatewright/report.html")["notes"])
+
+
+@pytest.mark.exhaustive
+def test_a_damaged_part_of_the_check_is_an_error_until_the_next_check(clone):
+    clone("gate", code=3)
+    clone.write(".gatewright/runs/.check-refunds.json", '{"format":1,"wri')
+    assert ".check-refunds.json" in clone("report", code=1).err
+    with clone.start("gate", "refunds") as first, clone.start("gate", "tone") as second:
+        assert (first.wait(), second.wait()) == (3, 0)
+    assert verdicts(reported(clone)) == BOTH
+
+
 def test_a_check_that_is_killed_is_not_green(clone):
     clone.edit("agent.py", "14 days", "30 days")
     hold = clone.write("../hold", "")

@@ -149,6 +149,31 @@ def test_secrets_in_prompts_reach_neither_the_run_nor_its_bundle(served):
     assert b"canary" not in zipfile.ZipFile(served.root / "run.zip").read("trials.jsonl")
 
 
+def test_a_secret_that_comes_to_light_late_or_is_only_in_a_request_is_hidden(served):
+    agent = """
+        import os
+        from client import post
+        def answer(text):
+            password = "7654yranac"[::-1]
+            if text == "last":
+                os.environ["SHOP_PASSWORD"] = password
+            system = f"Log in with {password}.\\n{open('policy.txt').read()}Help {text}."
+            source = {"index": "orders2024east", "api_key": "1234yranac"[::-1]}
+            messages = [{"role": "system", "content": system}]
+            body = {"model": "m", "messages": messages, "data_sources": [source]}
+            post("OPENAI_BASE_URL", "/chat/completions", body)
+            return "ok"
+    """
+    served.write("policy.txt", POLICY)
+    cases = [{"id": id, "input": id, "expected": "ok"} for id in ("first", "second", "last")]
+    served.define(cases, agent, agent={"concurrency": 1})
+    folder = served.run().json["folder"]
+    assert "canary" not in Path(folder, "trials.jsonl").read_text()
+    [call] = calls_by_case(folder)["second"]
+    assert call.system_prompt == f"Log in with [SHOP_PASSWORD].\n{POLICY}Help second."
+    assert call.settings == {"data_sources": [{"index": "orders2024east", "api_key": "[secret]"}]}
+
+
 @pytest.mark.parametrize("mode", ["stub", pytest.param("live", marks=pytest.mark.exhaustive)])
 def test_a_provider_agents_prompt_and_a_cases_turns_are_shown(project, server, mode):
     turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi there"}]

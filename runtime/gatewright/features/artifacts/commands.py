@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from gatewright.commands.options import Json, Run, RunsDir, examine, open_any, open_project
 from gatewright.commands.result import CommandResult, Exit
-from gatewright.output.blocks import Line
+from gatewright.output.blocks import Line, state
 from gatewright.output.text import shown_path
 from gatewright.spec.diagnostics import BadInput, Code, Diagnostic, NotMeasured, suggest
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _OutputFile = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it.")
 ]
+
+_OUTDATED = ": the commit or the files have changed since this check; run `gatewright gate` again"
 
 
 def report(
@@ -30,7 +32,7 @@ def report(
 ) -> CommandResult:
     """Write the latest check, or a gate, a run or a comparison, as one HTML file."""
     from gatewright.features.artifacts.page import page_of_check, page_of_run, write_page
-    from gatewright.gates.stored.checks import latest_check
+    from gatewright.gates.stored.checks import is_outdated, latest_check
     from gatewright.gates.stored.lookup import LATEST
     from gatewright.gates.stored.stored_run import StoredRun
 
@@ -40,17 +42,21 @@ def report(
     plan = open_any()
     runs_dir = runs_dir.resolve() if runs_dir else plan.runs_dir
     verdicts = None if sides else latest_check(runs_dir)
+    warnings = []
     if verdicts:
+        if is_outdated(plan, runs_dir):
+            warnings.append(Line(state("warning"), _OUTDATED))
         # The runs have their own cases, which need the memory of the project's.
         plan = plan.without_cases()
-        page = page_of_check(plan, runs_dir, verdicts)
+        page = page_of_check(plan, runs_dir, verdicts, warnings)
     else:
         stored = StoredRun.named(plan, runs_dir, name, *others).without_cases_of_project()
         plan = stored.plan
         page = page_of_run(stored)
     file = file or plan.scratch("report.html")
     write_page(file, page)
-    return _written_file_result(file, page.run, page.gate_verdict)
+    result = _written_file_result(file, page.run, page.gate_verdict)
+    return result._replace(blocks=[*result.blocks, *warnings])
 
 
 def list_(runs_dir: RunsDir = None, json: Json = False) -> CommandResult:

@@ -62,7 +62,9 @@ def page_of_run(stored: StoredRun) -> Page:
     return Page(head, [lambda: entry], stored.run.id, entry["verdict"] if stored.result else None)
 
 
-def page_of_check(plan: Plan, runs_dir: Path, verdicts: Verdicts) -> Page:
+def page_of_check(
+    plan: Plan, runs_dir: Path, verdicts: Verdicts, warnings: Sequence[Block] = ()
+) -> Page:
     """Return the page of a whole check, whose gates' runs are in `runs_dir`."""
     results = verdicts.gates_worst_first
     is_one_gate = len(results) == 1 and not (verdicts.skipped or verdicts.inspections)
@@ -70,7 +72,7 @@ def page_of_check(plan: Plan, runs_dir: Path, verdicts: Verdicts) -> Page:
         title=f"Gate {results[0].id}" if is_one_gate else "Eval gates",
         subject="" if is_one_gate else _describe_gates(verdicts),
         verdict=verdicts.verdict,
-        notes=page_blocks([*_left_out_blocks(plan, verdicts), *unrun_blocks(verdicts)]),
+        notes=page_blocks([*warnings, *_left_out_blocks(plan, verdicts), *unrun_blocks(verdicts)]),
     )
     entries = [partial(_entry_of_gate, plan, runs_dir, result) for result in results]
     return Page(head, entries, results[0].run if results else None, verdicts.verdict)

@@ -5,8 +5,6 @@ import os
 import re
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.ignored import ignored_files
 from gatewright.compiler.repository.paths import relative_path
@@ -16,11 +14,10 @@ from gatewright.gates.stored.judged import JUDGED_FILE
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.bundles import pack_bundle
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.hidden_trials import without_secrets
+from gatewright.runtime.records.redaction.hidden_trials import lines_without_secrets
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import PARTNERS_FOLDER, RUN_FILE, SNAPSHOT_FOLDER, TRIALS_FILE
 from gatewright.runtime.records.stored_cases import CASES_FILE
-from gatewright.runtime.records.trial import read_trial
 
 _FOLDERS_OF_OLD_AGENTS = (PARTNERS_FOLDER, EXPLAINING_FOLDER)
 # The path in the JSON of a UsedInterpreter.
@@ -39,8 +36,9 @@ def bundle_of(stored: StoredRun) -> bytes:
     for name, content in _contents(stored).items():
         file_name = _name_in_its_run(name)
         if file_name == TRIALS_FILE:
-            lines = content.splitlines(keepends=True)
-            contents[name] = b"".join(_hidden_trial(line, redactor) for line in lines)
+            if redactor.may_be_in(content):
+                content = b"".join(lines_without_secrets(stored.folder / name, redactor))
+            contents[name] = content
         elif file_name.endswith(".json") and "/" not in file_name:
             contents[name] = report_redactor.json(content.decode(errors="replace")).encode()
         else:
@@ -102,17 +100,3 @@ def _ignored_in_snapshot(stored: StoredRun) -> list[Path]:
         if copy.is_file()
     }
     return [copies[file] for file in ignored_files(copies, repository)]
-
-
-def _hidden_trial(line: bytes, redactor: Redactor) -> bytes:
-    """Return a line of the trials without secrets. One that has none keeps its bytes."""
-    if not redactor.may_be_in(line):
-        return line
-    try:
-        trial = read_trial(line)
-    except ValidationError:
-        return redactor.content(line)
-    # Release 0.1.0 kept no record of its marks, and one of only the new marks would hide those.
-    is_from_0_1 = trial.hidden is None and trial.is_from_0_1
-    _, hidden = redactor.trial(trial) if is_from_0_1 else without_secrets(trial, redactor)
-    return hidden + b"\n"

@@ -11,6 +11,7 @@ from gatewright.gates.approval import approval_state
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.stored_cases import input_text
 from gatewright.spec.brief import BriefManifest
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.fingerprint import fingerprint
 
 # How the text starts that a new brief has in place of what is still to write.
@@ -116,4 +117,4 @@ def _doubt_about(case: Case) -> str | None:
 
 
 def _quoted(text: str) -> str:
-    return f"`{text[:_QUOTED_CHARACTERS]}`"
+    return f"`{keep_start(text, _QUOTED_CHARACTERS)}`"

@@ -17,15 +17,17 @@ from gatewright.compiler.plan import Plan
 from gatewright.compiler.repository.files import make_ignored_folder, write_atomically
 from gatewright.compiler.repository.git import commit_of, git
 from gatewright.gates.verdict import GateResult, Preflight, Verdicts
+from gatewright.runtime.dependencies.kinds import is_code, is_of_a_tool
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.long_json import stored_line
 from gatewright.runtime.records.redaction.reports import ReportRedactor
 from gatewright.runtime.records.runs import RUN_FILE, find_runs, read_run_outline, read_stored
 from gatewright.spec.diagnostics import BadInput
-from gatewright.spec.fingerprint import fingerprint
+from gatewright.spec.fingerprint import fingerprint, fingerprint_bytes
 
 # They are hidden, so that a listing of the folder still shows only runs.
 _FILE_NAME = ".check-{}.json"
+_MOST_HASHED_BYTES = 2**20
 # The run's own folder has these, and all the other figures.
 _KEPT_OF_A_GATE_THAT_RAN = (*Preflight.model_fields, "verdict", "blocks", "trials", "base")
 
@@ -105,6 +107,13 @@ def latest_check(runs_dir: Path) -> Verdicts | None:
     return verdicts
 
 
+def is_outdated(plan: Plan, runs_dir: Path) -> bool:
+    """Return whether the commit or the project's files differ from those of the stored check."""
+    parts = _readable_parts(runs_dir)
+    latest = max(parts, key=lambda part: part.written, default=None)
+    return latest is not None and latest.files != _files_fingerprint(plan)
+
+
 def runs_of_check(runs_dir: Path) -> set[str]:
     """Return the ids of the runs that the stored check rests on."""
     parts = _readable_parts(runs_dir)
@@ -150,21 +159,29 @@ def _has_later_run(runs_dir: Path, verdicts: Verdicts, written: datetime) -> boo
 
 
 def _files_fingerprint(plan: Plan) -> str:
-    """Return a fingerprint of the commit, the edited files, and the files that gates name.
+    """Return a fingerprint of the commit, the edited files, new code, and what gates name.
 
     Other untracked files do not count, since logs and reports are among them.
     """
-    edited = git(plan.repository, "diff", "HEAD", "--name-only", "-z") or b""
-    names = set(filter(None, os.fsdecode(edited).split("\0")))
+    names = set(_names_from_git(plan, "diff", "HEAD", "--name-only"))
+    untracked = _names_from_git(plan, "ls-files", "--others", "--exclude-standard")
+    names.update(name for name in untracked if is_code(name) and not is_of_a_tool(name))
     for gate in plan.gates.values():
         names.update(gate.sources, gate.target.sources, gate.eval.sources)
-    stamps = _modification_times(plan.repository, sorted(names))
+    stamps = {name: _stamp(plan.repository / name) for name in names}
     return fingerprint([commit_of(plan.repository, "HEAD"), stamps])
 
 
-def _modification_times(folder: Path, names: Iterable[str]) -> list[int]:
-    times = []
-    for name in names:
-        with suppress(OSError):
-            times.append((folder / name).stat().st_mtime_ns)
-    return times
+def _names_from_git(plan: Plan, *command: str) -> Iterable[str]:
+    listing = git(plan.repository, *command, "-z") or b""
+    return filter(None, os.fsdecode(listing).split("\0"))
+
+
+def _stamp(file: Path) -> str | int | None:
+    """Return what an edit of a file changes, and a copy or a checkout of a small one does not."""
+    with suppress(OSError):
+        if file.is_file():
+            status = file.stat()
+            is_small = status.st_size <= _MOST_HASHED_BYTES
+            return fingerprint_bytes(file.read_bytes()) if is_small else status.st_mtime_ns
+    return None

@@ -42,7 +42,8 @@ _TOOL_FOLDER = lazy_regex(
 )
 # How the JSON, JUnit, Markdown and HTML reports of Gatewright begin.
 _REPORT_START = re.compile(
-    rb'\{\s*"(format": ?1,\s*"(trigger|gate)|baselines|target": ?"[^"]*",\s*"prompt_variant)"'
+    rb'\{\s*"(format": ?1,\s*"(trigger|gate|written)'
+    rb'|baselines|target": ?"[^"]*",\s*"prompt_variant)"'
     rb'|\{\s*"(runs|plans)": ?\[\s*\{\s*"target"'
     rb"|<\?xml[^>]*>\s*<testsuites"
     rb"|\s*#{1,3} [^\n]{0,12}(Eval|Scheduled|Manual) gates: |<![^\0]{0,300}<title>Gatewright report"

@@ -14,12 +14,12 @@ from gatewright.runtime.records.bare_trials import PlainPass, bare_trial_json, p
 from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.outcome import Outcome, edited_files_message, results_after
 from gatewright.runtime.records.redaction import Redactor
-from gatewright.runtime.records.redaction.hidden_trials import without_secrets
+from gatewright.runtime.records.redaction.hidden_trials import hide_in_file, without_secrets
 from gatewright.runtime.records.redaction.learning import learned
 from gatewright.runtime.records.repeated_texts import TextPacker
 from gatewright.runtime.records.replay_totals import ReplayTotals
 from gatewright.runtime.records.results import summarise
-from gatewright.runtime.records.runs import Run, RunFolder, Spent
+from gatewright.runtime.records.runs import TRIALS_FILE, Run, RunFolder, Spent
 from gatewright.runtime.records.skill_figures import skill_figures
 from gatewright.runtime.records.survey import SurveyedCases
 from gatewright.runtime.records.tally import Tally
@@ -58,6 +58,8 @@ class RunWriter:
         self._teardown_faults: list[str] = []
         self._replay_totals = ReplayTotals()
         self._trials_stored = 0
+        # How many secrets had come to light when the first trial was stored.
+        self._learned_in_time = 0
         self._has_read_file_logs = False
         self._checks_names = not run.shard
 
@@ -101,6 +103,8 @@ class RunWriter:
             self._folder.close()
             if learned.so_far():
                 self._folder.hide_in_snapshot(self._redactor)
+            if self._trials_stored and len(learned.so_far()) > self._learned_in_time:
+                hide_in_file(self._folder.path / TRIALS_FILE, self._redactor)
             self._folder = None
 
     @contextmanager
@@ -228,9 +232,8 @@ class RunWriter:
             await asyncio.sleep(_LOOK_SECONDS)
 
     def _store(self, trial: Trial) -> None:
-        assert self._folder and self._files, "the session is open"
-        if not self._has_read_file_logs:
-            self._read_file_logs(self._files)
+        assert self._folder, "the session is open"
+        self._prepare_to_store()
         trial, line = without_secrets(trial, self._redactor, self._packer)
         if trial.hidden:
             from gatewright.runtime.records.redaction.case_pointers import point_into_case
@@ -259,12 +262,18 @@ class RunWriter:
         self._trials_stored += 1
 
     def _append(self, lines: bytes, trials: int) -> None:
-        assert self._folder and self._files, "the session is open"
-        if not self._has_read_file_logs:
-            self._read_file_logs(self._files)
+        assert self._folder, "the session is open"
+        self._prepare_to_store()
         self._folder.append(lines)
         self._trials_stored += trials
         self.count.done += trials
+
+    def _prepare_to_store(self) -> None:
+        assert self._files, "the session is open"
+        if not self._trials_stored:
+            self._learned_in_time = len(learned.so_far())
+        if not self._has_read_file_logs:
+            self._read_file_logs(self._files)
 
     def _read_file_logs(self, files: FileTracker) -> None:
         """Note the files used by all trials that are stored in this turn of the loop.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gatewright.features.skills.contracts.contract import Contract
 from gatewright.features.skills.contracts.fields import LIST_ITEMS, ContractField, FieldPath
 from gatewright.features.skills.contracts.semver import BUMP_SIZES, Bump
+from gatewright.spec.text_differences import around_difference
 
 _VALUE_CHARACTERS = 80
 # The path of a tool's section is ("tools", NAME, SECTION).
@@ -103,7 +104,8 @@ def _field_changes(
             continue
         needs = _constraint_bump(keyword, old, new, if_loosened)
         if needs != "none":
-            values = f"from {before[:_VALUE_CHARACTERS]} to {after[:_VALUE_CHARACTERS]}"
+            before, after = around_difference(before, after, _VALUE_CHARACTERS)
+            values = f"from {before} to {after}"
             yield ContractChange(needs, f"the {keyword} of {name} changed {values}")
 
 

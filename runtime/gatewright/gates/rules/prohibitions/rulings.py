@@ -8,6 +8,7 @@ from typing import Literal
 from gatewright.gates.rules.judgement import Judgement
 from gatewright.gates.rules.prohibitions.precedents import Rate
 from gatewright.gates.verdict import Verdict, finding
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.diagnostics import counted, listed
 
 RULE = "prohibition"
@@ -108,7 +109,7 @@ def _sighting(ruling: Ruling) -> str:
     """Say what was seen, as in: broke `forbidden_tools` with the tool "wipe" in 2 of 4 trials."""
     words = f"broke `{ruling.check}`"
     if ruling.things:
-        named = [thing[:_LONGEST_THING] for thing in ruling.things[:_MOST_THINGS]]
+        named = [keep_start(thing, _LONGEST_THING) for thing in ruling.things[:_MOST_THINGS]]
         words += f" with {', '.join(named)}"
     if ruling.new != Rate(1, 1):
         words += f" in {_share(ruling.new)}"

@@ -11,6 +11,7 @@ from gatewright.runtime.gateway.protocols.base import UNREADABLE, Body, ChatProt
 from gatewright.runtime.interface.seams import Completion, Event
 from gatewright.runtime.records.chat_entries import EntryReader, spoken_entries, value_text
 from gatewright.runtime.records.conversation import Conversation, Entry, Ranges, StoredCall
+from gatewright.spec.secrets import may_hold_a_secret
 
 # The keys under which a request has its system prompt apart from its messages.
 _PROMPT_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
@@ -144,7 +145,7 @@ def _instructions(request: ModelRequest) -> list[Entry]:
     entries = []
     settings = {key: value for key, value in body.items() if key not in _NOT_SETTINGS}
     if settings:
-        entries.append(Entry("settings", value_text(settings)))
+        entries.append(Entry("settings", value_text(_without_credentials(settings))))
     protocol = protocol_of(request.path)
     if not isinstance(protocol, ChatProtocol):
         return entries
@@ -154,6 +155,15 @@ def _instructions(request: ModelRequest) -> list[Entry]:
     if any(map(body.get, _PROMPT_KEYS)):
         entries.append(Entry("system", value_text(protocol.system_prompt(body))))
     return entries
+
+
+def _without_credentials(value: object, key: str = "") -> object:
+    """Hide the keys that a request hands on, as for a search index. No variable may hold them."""
+    if isinstance(value, dict):
+        return {name: _without_credentials(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_credentials(item, key) for item in value]
+    return "[secret]" if isinstance(value, str) and may_hold_a_secret(key, value) else value
 
 
 def _tools_text(protocol: ChatProtocol, body: Body) -> str:

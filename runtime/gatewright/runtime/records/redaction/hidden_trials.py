@@ -2,11 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
+from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.interface.mismatches import (
     Mismatch,
 )
@@ -14,7 +18,7 @@ from gatewright.runtime.records.hidden_values import Hidden, TrialPart
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.redaction.json_texts import map_texts, replacer, texts_in
 from gatewright.runtime.records.redaction.marks import Marks
-from gatewright.runtime.records.repeated_texts import TextPacker
+from gatewright.runtime.records.repeated_texts import PackedTrials, TextPacker
 from gatewright.runtime.records.trial import Score, Trial, read_trial, trial_json
 
 # The fields that checks read, and the keys in their records that hold no text of the target's.
@@ -94,6 +98,42 @@ def without_secrets(
     conversation = trial.conversation.with_texts_changed(lambda text: redactor.prompt(mark(text)))
     stored.conversation = packer.pack(conversation) if packer else conversation
     return stored, trial_json(stored)
+
+
+def hide_in_file(file: Path, redactor: Redactor) -> None:
+    """Write a file of trials anew if it may hold a secret that was unknown when it was written."""
+    with file.open("rb") as lines:
+        if not any(map(redactor.may_be_in, lines)):
+            return
+    write_atomically(file, lines_without_secrets(file, redactor))
+
+
+def lines_without_secrets(file: Path, redactor: Redactor) -> Iterator[bytes]:
+    """Yield the lines of a stored file of trials, with the secrets hidden that are known now.
+
+    Repeated texts are packed anew, since a mark may change how many lines their source has.
+    """
+    packed = PackedTrials(file)
+    packer = TextPacker()
+    with file.open("rb") as lines:
+        for line in lines:
+            if not (b'"conversation":' in line or redactor.may_be_in(line)):
+                yield line
+                continue
+            try:
+                yield hidden_again(packed.read(line), redactor, packer)
+            except ValidationError:
+                yield redactor.content(line)
+
+
+def hidden_again(stored: Trial, redactor: Redactor, packer: TextPacker) -> bytes:
+    """Return the line of a trial that was read from a file, for a new file."""
+    # Release 0.1.0 kept no record of its marks, and one of only the new marks would hide those.
+    if stored.hidden is None and stored.is_from_0_1 and not stored.conversation:
+        _, line = redactor.trial(stored)
+    else:
+        _, line = without_secrets(stored, redactor, packer)
+    return line + b"\n"
 
 
 def _fields_of(trial: Trial) -> Any:

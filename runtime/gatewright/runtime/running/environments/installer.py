@@ -14,6 +14,7 @@ from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.running.copies import NotBuilt
 from gatewright.runtime.setup.keys import model_keys_in
 from gatewright.runtime.worker.parent.process import ChildProcess
+from gatewright.spec.cuts import keep_end, keep_start
 
 _SECONDS_VARIABLE = "GATEWRIGHT_INSTALL_SECONDS"
 _DEFAULT_SECONDS = 900
@@ -126,4 +127,6 @@ def _gist(log: str) -> str:
     """Return a log on one line, from its first error if it shows one, and otherwise its end."""
     text = " ".join(log.split())
     error = re.search(r"(?i)\berror\b|ERR_|\N{MULTIPLICATION SIGN}", text)
-    return text[error.start() :][:_LOG_CHARACTERS] if error else text[-_LOG_CHARACTERS:]
+    if error:
+        return keep_start(text[error.start() :], _LOG_CHARACTERS)
+    return keep_end(text, _LOG_CHARACTERS)

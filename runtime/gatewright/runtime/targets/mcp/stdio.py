@@ -26,6 +26,7 @@ from gatewright.runtime.targets.command_line import NODE_PROGRAMS_FOLDER, comman
 from gatewright.runtime.targets.mcp.library import is_connection_closed, is_timeout
 from gatewright.runtime.targets.mcp.transport import START_SECONDS, TransportFailure
 from gatewright.runtime.worker.parent.failed_imports import environment_fault
+from gatewright.spec.cuts import keep_end
 
 _EXIT_MARK = "gatewright: the server exited with status"
 # This shell script runs the server, logs its exit status, and then ends its children. The library
@@ -149,7 +150,7 @@ def _split_off_ending(log: str) -> tuple[str, str]:
 
 def _with_end_of_log(cause: str, log: str) -> str:
     last_lines = log.strip().splitlines()[-_QUOTED_LINES:]
-    tail = "\n".join(last_lines)[-_QUOTED_CHARACTERS:]
+    tail = keep_end("\n".join(last_lines), _QUOTED_CHARACTERS)
     if not tail:
         return f"{cause}, and wrote nothing to standard error"
     lines = tail.splitlines()

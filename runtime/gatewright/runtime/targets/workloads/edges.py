@@ -4,6 +4,7 @@ from gatewright.compiler.workloads.graph import Edge, Node
 from gatewright.runtime.targets.workloads.node_result import NodeResult
 from gatewright.runtime.targets.workloads.routes import MAX_QUOTED_ROUTE
 from gatewright.runtime.targets.workloads.values import GraphValues
+from gatewright.spec.cuts import keep_start
 
 
 async def choose_edges(node: Node, result: NodeResult | None, values: GraphValues) -> list[Edge]:
@@ -17,7 +18,7 @@ async def choose_edges(node: Node, result: NodeResult | None, values: GraphValue
     plain = [edge for edge in outgoing if not edge.when and not edge.is_default]
     chosen = (matching or default) + plain
     if not chosen:
-        route = result.route[:MAX_QUOTED_ROUTE] if result else ""
+        route = keep_start(result.route, MAX_QUOTED_ROUTE) if result else ""
         raise ValueError(f"no edge from `{node.id}` takes `{route}`")
     return chosen
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gatewright.runtime.records.trial import Answer
 from gatewright.runtime.targets.workloads.node_result import NodeResult
 from gatewright.runtime.targets.workloads.routes import END_WORDS, MAX_QUOTED_ROUTE, normalise_route
+from gatewright.spec.cuts import keep_start
 from gatewright.spec.diagnostics import suggest
 
 _ANSWER_KEYS = ("answer", "final_answer", "output", "response")
@@ -48,7 +49,7 @@ def best_draft(history: Sequence[NodeResult]) -> Answer:
 def _answer_in_place_of_a_route(supervisor: NodeResult) -> Answer:
     """Return the reply of a supervisor that named neither a worker nor the end."""
     if supervisor.stated_route is not None:
-        route = supervisor.route[:MAX_QUOTED_ROUTE]
+        route = keep_start(supervisor.route, MAX_QUOTED_ROUTE)
         hint = suggest(supervisor.route, [*supervisor.routes, "end"])
         raise ValueError(f"`{supervisor.node}` named `{route}`, which is no worker; {hint}")
     if not supervisor.answer.output.strip() and not supervisor.structured:

@@ -2,6 +2,8 @@
 
 import re
 
+from gatewright.spec.cuts import keep_start
+
 # `0.9`, `0,9` or `.9`, perhaps with a scale: `85%`, `7/10`, `1 of 5` or `1 out of 5`.
 _NUMBER = (
     r"(?P<number>-?\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9})(?![.,]?\d)"
@@ -31,11 +33,11 @@ def read_rating(text: str, node: str) -> float:
     for pattern in _PATTERNS:
         ratings = {_rating_in(match) for match in re.finditer(pattern, text)}
         if len(ratings) > 1:
-            raise ValueError(f"`{node}` gave several ratings: {text[:_MAX_QUOTED]}")
+            raise ValueError(f"`{node}` gave several ratings: {keep_start(text, _MAX_QUOTED)}")
         rating = ratings.pop() if ratings else _NO_RATING
         if 0 <= rating <= 1:
             return rating
-    raise ValueError(f"`{node}` gave no rating from 0 to 1, but: {text[:_MAX_QUOTED]}")
+    raise ValueError(f"`{node}` gave no rating from 0 to 1, but: {keep_start(text, _MAX_QUOTED)}")
 
 
 def _rating_in(match: re.Match[str]) -> float:
