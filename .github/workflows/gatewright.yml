@@ -230,7 +230,7 @@ jobs:
     needs: [plan, gate]
     if: always() # a skipped job would count as a pass
     runs-on: "ubuntu-latest"
-    timeout-minutes: 15
+    timeout-minutes: 25 # of which the report may take 10
     permissions:
       contents: read # to check out the repository
     steps:
@@ -328,6 +328,7 @@ jobs:
           retention-days: 14
       - name: Link to the report
         if: ${{ !cancelled() && steps.keep-report.outcome == 'success' }}
+        continue-on-error: true
         env:
           REPORT_URL: ${{ steps.keep-report.outputs.artifact-url }}
         run: |
