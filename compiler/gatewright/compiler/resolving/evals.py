@@ -38,6 +38,8 @@ _MAX_ID_LENGTH = 200
 # enough, of its own.
 _INPUT_DIGITS = 10
 _CASE_DIGITS = 6
+# An eval with more cases has them in their compact form.
+MOST_WHOLE_CASES = 30_000
 
 
 class _ResolvedCases(NamedTuple):
@@ -84,10 +86,15 @@ def resolve_eval(
     # So is a pack's scorer that only rejected cases use.
     packs = {metric: pack for metric, pack in checks.packs.items() if metric in checks_by_metric}
     scoring = _scoring(manifest, checks_by_metric, in_sequence(shared_checks), helpers, packs)
+    splits = resolve_splits(declared, cases, resolved.all_ids)
+    if len(cases) > MOST_WHOLE_CASES:
+        from gatewright.compiler.plan.compact_cases import make_compact
+
+        make_compact(cases)
     return Eval(
         id=manifest.id,
         cases=tuple(cases),
-        splits=resolve_splits(declared, cases, resolved.all_ids),
+        splits=splits,
         scoring=scoring,
         sources=frozenset(paths.named).union(*(helper.sources for helper in helpers.values())),
         judge=helpers.get("rubric"),

@@ -13,6 +13,7 @@ from gatewright.gates.confirming.fairness import PairedCase
 from gatewright.gates.confirming.pairing import OldAgents
 from gatewright.gates.reruns.attempts import PAIR_KINDS, carried_partners
 from gatewright.gates.rules.supply import Kind, NotRunnable
+from gatewright.runtime.records.keeping import Keeper, RecordsByCase
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.runs import Run
 from gatewright.runtime.records.tally import Tally
@@ -21,8 +22,6 @@ from gatewright.spec.gate import GateManifest
 
 # Is told, ahead of some trials, their kind and how many trials their cases have had.
 KindListener = Callable[[Kind, Mapping[str, int]], None]
-
-_MOST_SHARED_ENTRIES = 10_000
 
 
 class TrialSource(Protocol):
@@ -56,21 +55,8 @@ class Entry(NamedTuple):
     old: TrialFigures | None = None
 
 
-# Those of one case. A tuple takes less memory than a list, and an empty one none.
+# Those of one case.
 Entries = tuple[Entry, ...]
-
-
-class _SharedEntries:
-    """Makes entries. A tally has one object for equal figures, and so one entry can serve many."""
-
-    def __init__(self) -> None:
-        self._made: dict[tuple[Kind, int, int], Entry] = {}
-
-    def of(self, kind: Kind, new: TrialFigures, old: TrialFigures | None = None) -> Entry:
-        """Return the entry of these very figures."""
-        if len(self._made) > _MOST_SHARED_ENTRIES:
-            self._made.clear()
-        return self._made.setdefault((kind, id(new), id(old)), Entry(kind, new, old))
 
 
 class TrialLedger:
@@ -88,9 +74,9 @@ class TrialLedger:
         self.source = source
         self._old_agents = old_agents
         self._on_kind = on_kind or (lambda kind, counts: None)
-        self._shared = _SharedEntries()
+        self._keeper = Keeper[Entry]()
         # By the id of each case, in the order in which they were run.
-        self.entries = _carried_entries(source, self._shared)
+        self.entries = _carried_entries(source, self._keeper)
         # How many of each case's first entries were carried over, unless none was.
         self._carried: dict[str, int] = {}
         self.carry_all()
@@ -105,16 +91,17 @@ class TrialLedger:
 
     def carry_all(self) -> None:
         """Count every trial so far as carried over, so that the tests go on as in a re-run."""
-        self._carried = {id: len(entries) for id, entries in self.entries.items() if entries}
+        counts = ((id, self.entries.count(id)) for id in self.entries)
+        self._carried = {id: count for id, count in counts if count}
 
     def carried(self, case_id: str) -> Entries:
         """Return a case's entries that were carried over."""
-        return self.entries[case_id][: self._carried.get(case_id, 0)]
+        return self.entries[case_id][: self._carried[case_id]] if case_id in self._carried else ()
 
     @property
     def has_added(self) -> bool:
         """Return whether any trial has been entered since those that were carried over."""
-        return sum(map(len, self.entries.values())) > sum(self._carried.values())
+        return sum(map(self.entries.count, self.entries)) > sum(self._carried.values())
 
     def add_alone(self, trials: Mapping[str, int], rules: GateManifest) -> None:
         """Run this many further trials of each case, as far as `max_trials` allows."""
@@ -173,10 +160,9 @@ class TrialLedger:
         self._on_kind(kind, counts_before)
         try:
             old_tally = self._old_agents.measure_pairs(origin, batch)
-            entries = {
-                case_id: self._latest_pairs(kind, case_id, count, old_tally)
-                for case_id, count in batch.items()
-            }
+            entries = RecordsByCase(self._keeper)
+            for case_id, count in batch.items():
+                entries.add(case_id, self._latest_pairs(kind, case_id, count, old_tally))
             self._require_fair(kind, entries, reference, rules, old_tally)
         except NotRunnable:
             # The new agent's trials are paid for, and are as good as any that it ran alone.
@@ -187,19 +173,19 @@ class TrialLedger:
                 if not self.source.run.is_partly_touched(case_id):
                     self._enter_alone(case_id, added)
             raise
-        for case_id, added_entries in entries.items():
-            self._spend(case_id, 2 * len(added_entries))
-            self.entries[case_id] += added_entries
+        for case_id in entries:
+            self._spend(case_id, 2 * entries.count(case_id))
+        self.entries.add_all(entries)
 
     def _enter_alone(self, case_id: str, count: int) -> None:
         latest = _latest(self.source.tally, case_id, count)
-        self.entries[case_id] += tuple(self._shared.of("alone", trial) for trial in latest)
+        self.entries.add(case_id, (Entry("alone", trial) for trial in latest))
 
     def _latest_pairs(self, kind: Kind, case_id: str, count: int, old_tally: Tally) -> Entries:
         tally = self.source.tally
         pairs = zip(_latest(tally, case_id, count), _latest(old_tally, case_id, count), strict=True)
         return tuple(
-            self._shared.of(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
+            Entry(kind, new, repriced_trial(old, old_tally.prices, tally.prices))
             for new, old in pairs
         )
 
@@ -234,30 +220,29 @@ class TrialLedger:
                 fairness.require_usual_errors([paired], fairness.CASE_LEVEL, old_tally)
 
 
-def _carried_entries(source: TrialSource, shared: _SharedEntries) -> dict[str, Entries]:
+def _carried_entries(source: TrialSource, keeper: Keeper[Entry]) -> RecordsByCase[Entry]:
     """Return an entry for each trial in the source. One without a stored partner counts alone."""
     tally = source.tally
-    partners: dict[tuple[str, int], tuple[Kind, TrialFigures]] = {}
-    kinds = PAIR_KINDS if source.run.carried else ()
-    for kind in kinds:
-        old_tally = Tally(tally.cases)
+    old_tallies = {kind: Tally(tally.cases) for kind in PAIR_KINDS if source.run.carried}
+    for kind, old_tally in old_tallies.items():
         for trial in carried_partners(source.folder, kind):
             old_tally.add(trial)
-        for case_id in tally.cases:
-            for old in old_tally.trial_figures(case_id):
-                repriced = repriced_trial(old, old_tally.prices, tally.prices)
-                partners[case_id, old.number] = (kind, repriced)
 
-    entries = {}
+    entries = RecordsByCase(keeper)
     for case_id in tally.cases:
+        own = tally.trial_figures(case_id)[source.run.replays_of(case_id) :]
+        partners: dict[int, tuple[Kind, TrialFigures]] = {}
+        for kind, old_tally in old_tallies.items():
+            for old in old_tally.trial_figures(case_id):
+                partners[old.number] = (kind, repriced_trial(old, old_tally.prices, tally.prices))
         row = []
-        for new in tally.trial_figures(case_id)[source.run.replays_of(case_id) :]:
-            if (case_id, new.number) in partners:
-                kind, old = partners[case_id, new.number]
-                row.append(shared.of(kind, new, old))
+        for new in own:
+            if new.number in partners:
+                kind, old = partners[new.number]
+                row.append(Entry(kind, new, old))
             else:
-                row.append(shared.of("alone", new))
-        entries[case_id] = tuple(row)
+                row.append(Entry("alone", new))
+        entries.add(case_id, row)
     return entries
 
 

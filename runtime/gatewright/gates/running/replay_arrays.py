@@ -31,5 +31,5 @@ def replay_arrays(
         replays = [by_number.get(number, _NOT_REPLAYED) for number in range(2 * count)]
         first_replays[case_id] = replays[:count]
         second_replays[case_id] = replays[:count] if case.is_steady else replays[count:]
-    replayed = arrays.of(first_replays, width)
-    return Replays(scores, passes, replayed, arrays.of(second_replays, width), is_held)
+    replayed = arrays.of(first_replays.values(), width)
+    return Replays(scores, passes, replayed, arrays.of(second_replays.values(), width), is_held)

@@ -248,12 +248,12 @@ class _Supply:
 
     def _new_side(self, kind: Kind, wanted: Counts) -> OrderedTrials:
         rows = self._first(kind, wanted)
-        trials = {id: tuple(entry.new for entry in row) for id, row in rows}
+        trials = ([entry.new for entry in row] for row in rows)
         return self._arrays.of(trials, int(wanted.max()))
 
     def _old_side(self, kind: Kind, wanted: Counts) -> OrderedTrials:
         rows = self._first(kind, wanted)
-        trials = {id: tuple(entry.old for entry in row if entry.old) for id, row in rows}
+        trials = ([entry.old for entry in row if entry.old] for row in rows)
         return self._arrays.of(trials, int(wanted.max()))
 
     def _missing(self, kind: Kind, wanted: Counts) -> dict[str, int]:
@@ -261,9 +261,9 @@ class _Supply:
         missing = ((id, count - len(self._entries(id, kind))) for id, count in counts if count)
         return {id: count for id, count in missing if count > 0}
 
-    def _first(self, kind: Kind, wanted: Counts) -> Iterator[tuple[str, Entries]]:
+    def _first(self, kind: Kind, wanted: Counts) -> Iterator[Entries]:
         counts = zip(self.ledger.entries, wanted.tolist(), strict=True)
-        return ((id, self._entries(id, kind)[:count]) for id, count in counts if count)
+        return (self._entries(id, kind)[:count] if count else () for id, count in counts)
 
     def _entries(self, case_id: str, kind: Kind) -> Entries:
         if self._takes_pairs_as_alone(case_id):

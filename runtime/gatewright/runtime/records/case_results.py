@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from gatewright.runtime.records.arithmetic import mean, round_significant
 from gatewright.runtime.records.charges import Count, Tokens
+from gatewright.runtime.records.keeping import MOST_DIFFERENT, Spillable
 
 # What a trial spends. Less is better for each.
 Resource = Literal["tokens", "cost", "latency", "steps"]
@@ -31,6 +32,10 @@ class Spread:
     mean: Annotated[float, Field(ge=0)]
     sd: Annotated[float | None, Field(ge=0, description="Absent after a single trial.")] = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # This is several times as quick as the default.
+        return Spread, (self.mean, self.sd)
+
 
 @dataclass(slots=True)
 class Grades:
@@ -42,8 +47,10 @@ class Grades:
 
 
 @dataclass(slots=True, kw_only=True)
-class CaseResult:
+class CaseResult(Spillable):
     """All the trials of one case."""
+
+    spilled_fields = ("usage", "models", "usage_in_0_1")
 
     fingerprint: str
     trials: Count
@@ -85,7 +92,10 @@ class CaseResult:
         self.scores = _shared(self.scores, self.scores)
         self.metrics = _shared(self.metrics, self.metrics)
         amounts = [(name, spread.mean, spread.sd) for name, spread in self.usage.items()]
-        self.usage = _shared(self.usage, (amounts,))
+        own_usage = self.usage
+        self.usage = _shared(own_usage, (amounts,))
+        if self.usage is own_usage or self.models:
+            self.spill_if_many(MOST_DIFFERENT)
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:

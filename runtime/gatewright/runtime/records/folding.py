@@ -1,7 +1,7 @@
 """Fold the trials of one case into its stored result."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import fsum, sqrt
 
 from gatewright.compiler.plan import Case
@@ -12,6 +12,7 @@ from gatewright.runtime.records.sightings import sightings_to_store
 from gatewright.runtime.records.trial_figures import Amounts, TrialFigures, metric_values
 
 _RESOURCES_WITHOUT_STEPS = RESOURCES[: RESOURCES.index("steps")]
+_MOST_ALIKE = 10_000
 
 
 def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> CaseResult:
@@ -47,19 +48,22 @@ def fold_trials(case: Case, trials: Sequence[TrialFigures], has_steps: bool) -> 
 
 
 def fold_cases(
-    cases: Mapping[str, Case], trials: Mapping[str, Sequence[TrialFigures]], has_steps: bool
+    cases: Mapping[str, Case], trials_of: Callable[[str], Sequence[TrialFigures]], has_steps: bool
 ) -> dict[str, CaseResult]:
     """Return `fold_trials` of each case. Many of a large eval have one trial that went alike."""
     results = {}
     # By the `id` of figures, which a tally shares among the trials that went alike.
     first_alike: dict[tuple[int, str], CaseResult] = {}
+    # They must stay alive, or other figures could get that `id`.
+    alike_figures: list[TrialFigures] = []
     for case_id, case in cases.items():
-        own = trials.get(case_id, ())
+        own = trials_of(case_id)
         key = (id(own[0]), case.checks[0].metric) if len(own) == 1 and case.checks else None
         alike = first_alike.get(key) if key else None
         if alike is None:
             results[case_id] = fold_trials(case, own, has_steps)
-            if key and _is_simple(own[0]):
+            if key and _is_simple(own[0]) and len(alike_figures) < _MOST_ALIKE:
+                alike_figures.append(own[0])
                 first_alike[key] = results[case_id]
             continue
         results[case_id] = CaseResult(

@@ -19,6 +19,7 @@ from gatewright.runtime.records.failure_details import (
     rests_on_output,
 )
 from gatewright.runtime.records.folding import fold_cases, fold_trials
+from gatewright.runtime.records.keeping import Keeper
 from gatewright.runtime.records.survey import SurveyedCase, SurveyedCases
 from gatewright.runtime.records.trial import Answer, Source, Status, Trial
 from gatewright.runtime.records.trial_figures import (
@@ -53,8 +54,8 @@ class Tally:
         self.prices: dict[str, Rates] = {}
         # What answered the model calls, where that was not live.
         self.source: Source | None = None
-        self._figures: dict[str, list[TrialFigures]] = {}
-        self._latest_figures: dict[TrialFigures, TrialFigures] = {}
+        self._keeper = Keeper[TrialFigures]()
+        self._figures: dict[str, list[TrialFigures | int]] = {}
         self._behaviour = BehaviourCounter()
 
     @property
@@ -68,15 +69,15 @@ class Tally:
         figures = figures_of(trial, cost)
         if (trial.charges or trial.newly_seen) and any(score.in_0_1 for score in trial.scores):
             figures = with_grades_in_0_1(figures, self.cases[trial.case], trial.scores)
-        figures = self._shared(figures)
+        kept = self._keeper.keep(figures)
         earlier = self._figures.get(trial.case)
         if earlier is None:
-            self._figures[trial.case] = [figures]
+            self._figures[trial.case] = [kept]
         elif len(earlier) < _FEW_TRIALS:
             # Appending would reserve room for eight.
-            self._figures[trial.case] = earlier + [figures]
+            self._figures[trial.case] = earlier + [kept]
         else:
-            earlier.append(figures)
+            earlier.append(kept)
         self._behaviour.add(trial)
 
         if trial.source != "live":
@@ -112,11 +113,11 @@ class Tally:
 
     def trial_figures(self, case: str) -> list[TrialFigures]:
         """Return a case's trials by their numbers, an order that their outcomes do not affect."""
-        return sorted(self._figures.get(case, ()))
+        return sorted(self._as_they_came(case))
 
     def results(self) -> dict[str, CaseResult]:
         """Return the result of every case, also of those that have had no trial."""
-        return fold_cases(self.cases, self._figures, self.has_steps)
+        return fold_cases(self.cases, self._as_they_came, self.has_steps)
 
     def results_without_reruns(
         self,
@@ -158,13 +159,8 @@ class Tally:
         trial.conversation = None
         return trial
 
-    def _shared(self, figures: TrialFigures) -> TrialFigures:
-        """Return the equal figures of an earlier trial, as most of a quick agent have, or these."""
-        if figures.models or figures.sightings is not None:
-            return figures
-        if len(self._latest_figures) > MOST_IN_MEMORY:
-            self._latest_figures.clear()
-        return self._latest_figures.setdefault(figures, figures)
+    def _as_they_came(self, case: str) -> list[TrialFigures]:
+        return self._keeper.records(self._figures.get(case, ()))
 
     def _cost_at_run_prices(self, trial: Trial) -> float | None:
         """Return the trial's cost, and note the rates of models that the run has not met yet.
