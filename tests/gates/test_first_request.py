@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import completion
 
 # The input chooses what each case does, so that one check shows every kind of difference.
@@ -56,3 +58,24 @@ def test_an_edit_is_told_from_other_replies_timestamps_and_ids(project, server, 
         assert "first at call 2: the system prompt was `…" in text
         assert "Filler. Be kind.`, and is now `…" in text and "Filler. Be curt.`" in text
         assert "the setting `temperature` was `0.1`, and is now `0.9`" in text
+
+
+@pytest.mark.exhaustive
+def test_other_words_of_a_simulated_user_are_not_the_agents_change(project, server, tmp_path):
+    wordings = (f"Where is it{'?' * marks}" for marks in range(1, 100))
+
+    def reply(body):
+        is_for_the_user = "parcel" in json.dumps(body)
+        return completion(next(wordings) if is_for_the_user else "It comes ")
+
+    server.reply = reply
+    model = server.agent()["model"]
+    code = "def answer(text, context): return context.model.complete(text).content + 'today'"
+    dialogue = {"goal": "Find the parcel", "max_turns": 1, "success_criteria": ["today"]}
+    cases = [{"id": "lost", "dialogue": dialogue}]
+    project.define(cases, code, agent={"model": model}, eval={"user": {"model": model}})
+    project("baseline", "update", "--runs-dir", tmp_path / "gone")
+    project.commit()
+    project.edit("agent.py", "today", "never")
+    said = project("gate", "--base", "main", code=3).out
+    assert "only because the user had said something else in turn 1" in said

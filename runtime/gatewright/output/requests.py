@@ -13,14 +13,19 @@ if TYPE_CHECKING:
 
 _MESSAGE_CHARACTERS = 600
 _MOST_LINES = 3
-_TELLING_FIRST = ("changed", "added", "dropped", "follows", "same")
+_OF_THE_AGENT = ("changed", "added", "dropped")
+_TELLING_FIRST = (*_OF_THE_AGENT, "follows", "same")
 
 
 def request_facts(result: "GateResult") -> dict[str, list[str]]:
-    """Return a line for each way in which the requests of broken cases first differ."""
-    exact = recorded_difference(result)
-    if exact:
-        return {"differs": [exact]}
+    """Return a line for each way in which the requests of broken cases first differ.
+
+    If no two trials show a changed request, an incremental check's recordings may.
+    """
+    recorded = recorded_difference(result)
+    has_own = any(case.request and case.request.kind in _OF_THE_AGENT for case in result.cases)
+    if recorded and not has_own:
+        return {"differs": [recorded]}
     groups: dict[tuple[int, int, str | None], list[CaseChange]] = defaultdict(list)
     for case in result.cases:
         if case.request:
@@ -36,7 +41,7 @@ def request_facts(result: "GateResult") -> dict[str, list[str]]:
 
 
 def recorded_difference(result: "GateResult") -> str | None:
-    """Return where an incremental check first left its recordings, which is known exactly."""
+    """Return where an incremental check first left its recordings."""
     difference = result.incremental.first_difference if result.incremental else None
     if difference is None:
         return None
@@ -50,6 +55,8 @@ def describe_request(request: "FirstRequest", *, quotes: bool = True) -> str:
     if request.kind == "same":
         return _describe_sameness(request)
     text = _first_at(request.call, _describe_change(request, quotes))
+    if request.other_turn:
+        return f"{text}, only because the user had said something else in turn {request.other_turn}"
     if request.kind == "follows":
         return f"{text}, only because {other_reply}"
     return f"{text}; {other_reply}, which may be why" if request.other_reply else text
@@ -72,12 +79,12 @@ def _describe_change(request: "FirstRequest", quotes: bool) -> str:
 
 def _describe_sameness(request: "FirstRequest") -> str:
     requests = "model request" if request.call == 1 else f"{request.call} model requests"
-    text = f"the same {requests} as before"
+    text = f"the same {requests} as the old agent's"
     if request.has_fresh_values:
         text += ", apart from timestamps or random ids"
     if request.other_reply:
         return f"{text}; the model answered call {request.other_reply} differently"
-    return f"{text}, and the model answered as before"
+    return f"{text}, and the model answered both alike"
 
 
 def _first_at(call: int, text: str) -> str:

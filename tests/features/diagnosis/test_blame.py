@@ -173,6 +173,22 @@ def test_a_build_that_blame_cannot_repeat_leaves_it_unknown(project):
     project("gate", code=3)
     said = project("diagnose", "--blame", code=2).out
     assert "`src/main.sh` may be at fault, but git ignores `dist/main.sh`" in said
+    assert "cleared" not in said and "old form" not in said
+
+
+@pytest.mark.exhaustive
+def test_a_file_is_blamed_though_the_manifest_names_one_that_git_ignores(project):
+    project.write(".gitignore", "local\n")
+    project.write("local/run.sh", "sh main.sh\n")
+    project.write("main.sh", "cat data/*\n")
+    project.write("data/days.txt", "30\n")
+    agent = {"adapter": "command", "command": ["sh", "local/run.sh"]}
+    project.define([{"input": "a", "expected": "30"}], agent=agent)
+    project("baseline", "update", "--runs-dir", "../gone")
+    project.commit()
+    project.write("data/days.txt", "14\n")
+    project("gate", code=3)
+    assert blame_of(project)["at_fault"] == ["file:data/days.txt"]
 
 
 @pytest.mark.exhaustive

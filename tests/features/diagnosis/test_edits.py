@@ -31,7 +31,7 @@ def test_a_fresh_clone_names_the_sourced_file_and_its_lines(project, tmp_path):
     said = clone("gate", "--base", "origin/main", "--summary", tmp_path / "summary.md", code=3).out
     summary = (tmp_path / "summary.md").read_text()
     for text in (said, summary):
-        assert text.index("`lib/policy.sh` edited") < text.index("`tools/other.sh` edited, which")
+        assert text.index("`lib/policy.sh` edited") < text.index("`tools/other.sh` changed, which")
         assert "- DAYS=30" in text and "+ DAYS=14" in text and "diagnose check --blame" in text
         assert not any(word in text for word in ("README", "-secret-", "luck", "unchanged"))
     cause = clone("artifacts", "judge", "--json", code=3).gate["cause"]
@@ -66,13 +66,60 @@ def test_drift_is_said_only_while_nothing_has_changed(project, server):
     assert "so this is drift or luck" in project("gate", code=3).out
     project.write("notes.txt", "Unread.")
     said = project("gate", code=3).out
-    assert "1 file changed, but none that the agent is known to read" in said and "luck" not in said
+    assert "1 file changed, but none that the agent is known to read; the provider or" in said
+    assert "luck" not in said
+    project.write("agent.py", f"UNUSED = 1\n{code}")
+    said = project("gate", "--runs-dir", "../fresh", code=3).out
+    assert "`agent.py` changed, but the old agent fails the same cases now too" in said
+    assert "luck" not in said and "UNUSED" not in said
+    project.git("checkout", "agent.py")
     (project.root / "notes.txt").unlink()
     project.write("local.txt", "14")
     said = project("gate", code=3).out
     assert "`local.txt` edited" in said and "luck" not in said and "+ 14" not in said
     said = project("gate", "--runs-dir", "../elsewhere", code=3).out
     assert "`local.txt` may have changed unseen" in said and "luck" not in said
+
+
+def test_quoted_lines_keep_their_indentation_and_no_secret(project):
+    script = """\
+if true; then
+    echo {days}
+    : --password {secret}-a 'const apiKey = "{secret}-b"' "${{DB_PASSWORD:-{secret}-c}}"
+    : 'os.getenv("AUTH_TOKEN", "{secret}-d")' 'env.API_KEY ?? "{secret}-e"' {days}
+fi
+"""
+    project.write("main", script.format(days=30, secret="hunter2"))
+    project.define(CASES, agent={"adapter": "command", "command": ["sh", "main"]})
+    project("baseline", "update")
+    project.commit()
+    changed = script.format(days=14, secret="hunter3").replace("    echo", "  echo")
+    project.write("main", changed)
+    lines = project("gate", "--json", code=3).gate["cause"]["edits"][0]["lines"]
+    assert (lines[0], lines[3]) == ("-   echo 30", "+ echo 14")
+    assert "hunter" not in str(lines) and lines[5].count("[secret]") == 2
+
+
+@pytest.mark.exhaustive
+def test_an_edit_that_stops_a_service_from_starting_is_named_and_blamed(project):
+    project.write("port.sh", 'PORT="$1"\n')
+    project.write("other.sh", "true\n")
+    project.write("days.txt", "30")
+    project.write("serve.sh", '. ./port.sh\nexec python -m http.server -b 127.0.0.1 "$PORT"\n')
+    agent = {
+        "adapter": "http",
+        "start": ["sh", "serve.sh", "{port}"],
+        "url": "http://127.0.0.1:{port}/days.txt?q={input}",
+        "method": "GET",
+    }
+    project.define(CASES, agent=agent)
+    project("baseline", "update")
+    project.commit()
+    project.edit("port.sh", "$1", "none")
+    project.edit("other.sh", "true", "false")
+    said = project("gate", "--base", "main", code=2).out
+    assert "`port.sh` edited" in said and "before it was ready" in said
+    assert project("diagnose", "--blame", "--json").json["blame"]["at_fault"] == ["file:port.sh"]
 
 
 @pytest.mark.exhaustive

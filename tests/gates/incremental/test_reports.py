@@ -14,7 +14,7 @@ def test_every_report_leads_with_the_request_behind_the_broken_case(project, ser
     files = ("--summary", tmp_path / "summary.md", "--junit", tmp_path / "junit.xml")
     lines = project("gate", "--base", "HEAD", *files, code=3).out.splitlines()
     differs = (
-        "`c3`, first at call 2: `messages[0].content` was recorded as `answer c3  main`, "
+        "`c3`, first at call 2: the user's message 1 was `answer c3  main`, "
         f"and is now `answer c3 {MARKUP} main`"
     )
     assert lines[2] == "  edit      `agent.py` edited"

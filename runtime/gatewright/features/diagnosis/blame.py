@@ -51,6 +51,16 @@ class _Changes:
     def likely_files(self) -> list[str]:
         return [edit.file for edit in self.edits if edit.use != "unused"]
 
+    @property
+    def unbuilt_sources(self) -> list[str]:
+        """Return the likeliest of the changed files that may act through such a program."""
+        sources = [edit for edit in self.edits if edit.file not in self.builds]
+        for use in ("used", "possible") if self.builds else ():
+            files = [edit.file for edit in sources if edit.use == use]
+            if files:
+                return files
+        return []
+
 
 def blame_edits(
     stored: StoredRun,
@@ -75,6 +85,9 @@ def blame_edits(
     cases = [case_id for case_id in broken_cases if case_id in eval.by_id]
     if not cases and run.summary.unknown:
         return Blame(at_fault=[], message="no case that was measured broke", is_unknown=True)
+    if not cases and _has_old_agent_fallen(stored):
+        message = "the old agent does as badly today, so the provider or the data has drifted"
+        return Blame(at_fault=[], message=message)
     if not cases:
         return Blame(at_fault=[], message="no case broke, so there is nothing to blame")
     history = TargetHistory(stored, base)
@@ -104,6 +117,11 @@ def blame_edits(
     blame = _blame(search, changes, tree)
     write_blame(stored.folder, blame)
     return blame
+
+
+def _has_old_agent_fallen(stored: StoredRun) -> bool:
+    control = stored.result.control if stored.result else None
+    return control is not None and control.fault == "baseline"
 
 
 def _require_unchanged_target(declared: DeclaredFiles, run: Run) -> None:
@@ -178,6 +196,10 @@ def _blame(search: BlameSearch, changes: _Changes, tree: WorkingTree) -> Blame:
     else:
         search.search()
         found = _conclude(search, changes)
+    reversals = list(search.reversals.values())
+    if found.is_unknown and changes.unbuilt_sources:
+        # To put back a source without its build clears it of nothing.
+        reversals = []
     return Blame(
         at_fault=found.at_fault,
         message=found.message,
@@ -185,7 +207,7 @@ def _blame(search: BlameSearch, changes: _Changes, tree: WorkingTree) -> Blame:
         cases=list(search.trials),
         trials=search.trials_spent,
         suspects=len({suspect.surface for suspect in search.suspects}),
-        reversals=list(search.reversals.values()),
+        reversals=reversals,
         edits=_edits_at_fault(search, changes, tree),
     )
 
@@ -209,18 +231,21 @@ def _conclude(search: BlameSearch, changes: _Changes) -> Blame:
         at_fault = [reversal.surface for reversal in guilty]
         return Blame(at_fault=at_fault, message=describe_fault(guilty, changes.surfaces))
     untried = [reversal.surface for reversal in reversals if reversal.state == "unknown"]
-    sources = [file for file in changes.likely_files if file not in changes.builds]
-    if changes.builds and sources:
+    if changes.unbuilt_sources:
         message = (
-            f"{listed(sources)} may be at fault, but git ignores {listed(changes.builds)}, which "
-            "was not built again; have the agent's command build it"
+            f"{listed(changes.unbuilt_sources)} may be at fault, but git ignores "
+            f"{listed(changes.builds)}, which blame does not build again; to prove it, have the "
+            'agent\'s command build first, as in `[sh, -c, "npm run -s build && npm -s start"]`'
         )
     elif untried:
         message = f"{listed(untried)} could not be tried, and no other is at fault"
     elif search.why_unknown:
         message = f"the target cannot be run with every edit put back: {search.why_unknown}"
     else:
-        message = "putting back every edit does not mend the cases, so the cause lies elsewhere"
+        message = (
+            "putting back every edit does not mend the cases, so the cause lies elsewhere, "
+            "such as in a provider that has drifted"
+        )
         if not search.is_deterministic:
             message += ", or the trials are too few"
         return Blame(at_fault=[], message=message)

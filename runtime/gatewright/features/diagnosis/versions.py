@@ -11,10 +11,12 @@ from pathlib import Path
 from gatewright.compiler.plan import Plan, Target
 from gatewright.compiler.repository.commit import CommitCopy
 from gatewright.compiler.repository.git import commit_of, short_hash
+from gatewright.compiler.repository.ignored import ignored_paths
 from gatewright.compiler.resolving.resolve import load_plan
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin
 from gatewright.gates.causes.earlier_commit import EarlierCommit, earlier_commit
+from gatewright.gates.confirming.ignored_files import IgnoredFiles
 from gatewright.gates.old_baselines.locks import commit_of_baseline
 from gatewright.gates.stored.stored_run import StoredRun
 from gatewright.runtime.records.locks import read_locks
@@ -130,10 +132,16 @@ class TargetHistory:
         copy = CommitCopy(self._stored.plan.repository, commit)
         self._commit_copies.append(copy)
         copy.export()
-        try:
-            return self._load(f"commit {short_hash(commit)}", copy.tree)
-        except BadInput:
-            return None
+        name = f"commit {short_hash(commit)}"
+        with suppress(BadInput):
+            return self._load(name, copy.tree)
+        # Its manifest may name a file that no commit has, such as a build or a file of variables.
+        plan = self._stored.plan
+        ignored = ignored_paths(_needed_files(self._stored), plan.repository)
+        with suppress(BadInput, OSError):
+            IgnoredFiles(plan, ignored, copy.tree).share_all(copy.tree / plan.name(plan.root))
+            return self._load(name, copy.tree)
+        return None
 
     def _load(self, name: str, tree: Path) -> TargetVersion:
         plan = load_copied_plan(self._stored.plan, tree)
@@ -164,6 +172,10 @@ def target_of_run(plan: Plan, run: Run) -> Target:
 
 def copy_project(stored: StoredRun, tree: Path) -> None:
     """Copy the repository to `tree`, with all the files that the manifests and the target need."""
+    copy_repository(stored.plan, tree, _needed_files(stored))
+
+
+def _needed_files(stored: StoredRun) -> list[Path]:
     plan = stored.plan
     surfaces = read_surfaces(target_of_run(plan, stored.run), plan.root, plan.repository)
     needed = {*surfaces.files, *plan.manifest_files, *plan.env_files}
@@ -171,7 +183,7 @@ def copy_project(stored: StoredRun, tree: Path) -> None:
         needed.update(plan.repository / name for name in target.sources)
     for eval in plan.evals.values():
         needed.update(plan.repository / name for name in eval.sources)
-    copy_repository(plan, tree, filter(Path.is_file, needed))
+    return [file for file in needed if file.is_file()]
 
 
 def load_copied_plan(plan: Plan, tree: Path) -> Plan:

@@ -26,6 +26,7 @@ from gatewright.spec.diagnostics import BadInput
 
 _MOST_EDITS = 50
 _MOST_EDITS_QUOTED = 3
+_MOST_UNUSED_NAMED = 3
 
 
 def find_cause(
@@ -37,6 +38,22 @@ def find_cause(
     broken_case: str | None,
 ) -> CheckCause:
     """Return what has changed since the results were recorded that `broken_case` is held to."""
+    try:
+        return _compare_files(plan, gate, baseline, outcome, base, broken_case)
+    except Exception as error:
+        # Nothing that goes wrong here may cost the check its verdict.
+        unseen = f"any file (comparing them raised {type(error).__name__})"
+        return CheckCause(edits=[], not_compared=[unseen])
+
+
+def _compare_files(
+    plan: Plan,
+    gate: Gate,
+    baseline: Baseline,
+    outcome: Outcome,
+    base: BaseCommit | None,
+    broken_case: str | None,
+) -> CheckCause:
     run = outcome.run
     origin = origin_behind(baseline, broken_case)
     earlier = earlier_commit(plan, gate, baseline, origin, base.commit if base else None)
@@ -52,7 +69,7 @@ def find_cause(
     )
     edits = finder.edits(base.changes if base else None)
     if edits and earlier.commit:
-        # A partial clone may lack the old files, which must not cost the check its verdict.
+        # A partial clone may lack the old files, which leaves the names to show.
         with suppress(BadInput, OSError):
             edits = _in_detail(edits, tree, earlier.commit, base)
     suspects = [edit for edit in edits if edit.use != "unused"]
@@ -63,6 +80,7 @@ def find_cause(
         since=earlier.commit,
         more_edits=len(suspects[_MOST_EDITS:]),
         unused_edits=len(edits) - len(suspects),
+        unused_files=[] if suspects else [edit.file for edit in edits[:_MOST_UNUSED_NAMED]],
         not_compared=finder.not_compared(),
         command=blame if has_several else None,
     )
@@ -97,7 +115,9 @@ def _in_detail(
     repository = tree.plan.repository
     earlier = CommitCopy(repository, commit)
     # The change's own edit of a file is quoted without those that were merged before it.
-    before_change = CommitCopy(repository, base.commit) if base else earlier
+    before_change = earlier
+    if base and base.commit != commit:
+        before_change = CommitCopy(repository, base.commit)
     redactor = Redactor(tree.plan)
     detailed = with_renames(edits, repository, earlier)
     for index, edit in enumerate(detailed[:_MOST_EDITS_QUOTED]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from os.path import commonprefix
 from pathlib import Path
 
 from rapidfuzz.distance import Indel
@@ -18,13 +19,22 @@ from gatewright.runtime.records.redaction.secret_files import (
     secrets_in_file,
 )
 from gatewright.spec.diagnostics import BadInput
-from gatewright.spec.secrets import assigned_secrets, secrets_in
+from gatewright.spec.patterns import lazy_regex
+from gatewright.spec.secrets import assigned_secrets, may_hold_a_secret, secrets_in
 from gatewright.spec.text_differences import around_difference
 
 # An edit of more lines is for the pull request's own diff to show.
 _MOST_LINES = 6
 _LINE_CHARACTERS = 120
 _MARK = "[secret]"
+_QUOTED_VALUE = r"""["'`]([^"'`$]{4,})"""
+# Each has a name and its value: a flag, an assignment, two arguments of a call, and a fallback.
+_NAMED_VALUES = (
+    lazy_regex(r"""--([\w-]{1,64})["',]{0,2}[ =]["']?([^\s"'$-][^\s"']{3,})"""),
+    lazy_regex(r"""([\w-]{1,64})["']?\]?(?:: ?\w{1,16})? {0,9}(?::=|=>|[:=]) ?""" + _QUOTED_VALUE),
+    lazy_regex(r"""["']([\w-]{1,64})["'], ?""" + _QUOTED_VALUE),
+    lazy_regex(r"""(\w{1,64})["']?\]? ?(?:\|\||\?\?|:-) ?["'`]?([^\s"'`$}]{4,})"""),
+)
 
 
 def committed_file(commit: CommitCopy, name: str) -> Path | None:
@@ -46,7 +56,7 @@ def with_lines(edit: Edit, tree: WorkingTree, earlier: CommitCopy, redactor: Red
     secrets = [secret.value for file in (old_file, new_file) for secret in secrets_in_file(file)]
     old_lines = _lines_of(old_file, redactor, secrets)
     new_lines = _lines_of(new_file, redactor, secrets)
-    if not (old_lines and new_lines):
+    if not (old_lines and new_lines) or any(map(_holds_private_key, (old_file, new_file))):
         return edit
 
     changes = [each for each in Indel.opcodes(old_lines, new_lines) if each.tag != "equal"]
@@ -65,6 +75,11 @@ def _is_never_quoted(file: Path, tree: WorkingTree) -> bool:
     return is_lock or is_for_secrets or tree.is_env_file(tree.name(file)) or file.is_symlink()
 
 
+def _holds_private_key(file: Path) -> bool:
+    """Return whether a file has a key of many lines, one of which would not be known by itself."""
+    return "PRIVATE KEY-----" in text_of(file)
+
+
 def _lines_of(file: Path, redactor: Redactor, secrets: Iterable[str]) -> list[str]:
     """Return the lines of a text file without the secrets that are known, and none of another."""
     text = text_of(file)
@@ -75,8 +90,11 @@ def _lines_of(file: Path, redactor: Redactor, secrets: Iterable[str]) -> list[st
 
 def _excerpts(removed: Sequence[str], added: Sequence[str]) -> list[str]:
     """Return the lines after their signs. A long one is cut where it differs from its partner."""
-    old_lines = [_quotable(line) for line in removed]
-    new_lines = [_quotable(line) for line in added]
+    # Only what all have in common goes, since the edit may be one of indentation.
+    margin = commonprefix([line for line in (*removed, *added) if line.strip()])
+    indent = len(margin) - len(margin.lstrip())
+    old_lines = [_quotable(line[indent:]) for line in removed]
+    new_lines = [_quotable(line[indent:]) for line in added]
     lines = []
     for sign, own, others in (("-", old_lines, new_lines), ("+", new_lines, old_lines)):
         for index, line in enumerate(own):
@@ -87,7 +105,10 @@ def _excerpts(removed: Sequence[str], added: Sequence[str]) -> list[str]:
 
 
 def _quotable(line: str) -> str:
-    return _without(line.strip(), [*assigned_secrets(line), *secrets_in(line)])
+    """Return a line without anything that may be a secret. To hide too much costs little here."""
+    named = (pair for pattern in _NAMED_VALUES for pair in pattern.findall(line))
+    likely = [value for name, value in named if may_hold_a_secret(name, value)]
+    return _without(line, [*likely, *assigned_secrets(line), *secrets_in(line)])
 
 
 def _without(text: str, secrets: Iterable[str]) -> str:

@@ -3,7 +3,8 @@
 Requests are matched as in a replay, so a timestamp or a random id is no difference.
 """
 
-from typing import Literal
+from itertools import zip_longest
+from typing import Literal, NamedTuple
 
 from gatewright.gates.cause_result import FirstRequest
 from gatewright.gates.explaining.request_parts import Parts, RequestReader, is_message
@@ -14,6 +15,7 @@ from gatewright.runtime.gateway.recording.matching import (
     ValueMapping,
 )
 from gatewright.runtime.records.conversation import ModelCall, model_calls
+from gatewright.runtime.records.trial import Exchange
 
 # Calls that run side by side end in any order, so a call may match any of the next few.
 _MOST_CANDIDATES = 8
@@ -21,12 +23,33 @@ _MOST_CANDIDATES = 8
 _Kind = Literal["changed", "added", "dropped", "follows", "same"]
 
 
+class _OtherTurn(NamedTuple):
+    """What the user of a dialogue said in one turn of each trial. It is empty after the end."""
+
+    number: int
+    before: str
+    after: str
+
+
 def first_request(pair: TrialPair, reader: RequestReader) -> FirstRequest | None:
     """Return where the requests first differ, or None if the earlier trial keeps none."""
     if pair.before is None or pair.before.conversation is None:
         return None
-    walk = _Walk(reader, _answered(model_calls(pair.before)))
+    turns = _other_turns(pair.before.exchanges or [], pair.after.exchanges or [])
+    walk = _Walk(reader, _answered(model_calls(pair.before)), turns)
     return walk.along(_answered(model_calls(pair.after)))
+
+
+def _other_turns(before: list[Exchange], after: list[Exchange]) -> list[_OtherTurn]:
+    """Return the turns in which the user, whom a model may play, did not do as before."""
+    shorter = min(before, after, key=len)
+    has_user_ended = bool(shorter and shorter[-1].ending)
+    turns = []
+    for number, (old, new) in enumerate(zip_longest(before, after), start=1):
+        turn = _OtherTurn(number, old.user.strip() if old else "", new.user.strip() if new else "")
+        if turn.before != turn.after and (has_user_ended or (old and new)):
+            turns.append(turn)
+    return turns
 
 
 def _answered(calls: list[ModelCall]) -> list[ModelCall]:
@@ -37,16 +60,21 @@ def _answered(calls: list[ModelCall]) -> list[ModelCall]:
 class _Walk:
     """Goes through a new trial's calls, and pairs each with one of the earlier trial's."""
 
-    def __init__(self, reader: RequestReader, old_calls: list[ModelCall]) -> None:
+    def __init__(
+        self, reader: RequestReader, old_calls: list[ModelCall], other_turns: list[_OtherTurn]
+    ) -> None:
         self._reader = reader
+        self._other_turns = other_turns
         self._unpaired = dict(enumerate(old_calls, start=1))
         self._values = ValueMapping()
         self._has_fresh_values = False
         # The first call that the model answered differently, and whether it chose other tools.
         self._other_reply: int | None = None
         self._has_other_actions = False
-        # The new text of each reply that was worded differently, by its earlier text.
-        self._rewordings: dict[str, str] = {}
+        # The new text of each reply or turn that was worded differently, by its earlier text.
+        self._rewordings = {
+            turn.before: turn.after for turn in other_turns if turn.before and turn.after
+        }
         # The first request that differs only by repeating such a reply.
         self._echo: FirstRequest | None = None
 
@@ -114,8 +142,10 @@ class _Walk:
     def _found(
         self, kind: _Kind, number: int, mismatch: RequestMismatch | None = None
     ) -> FirstRequest:
-        """Return a difference. After other tool calls, the calls and messages follow from those."""
-        if self._has_other_actions and (mismatch is None or is_message(mismatch.place)):
+        """Return a difference, unless it follows from other tool calls or from a dialogue's end."""
+        is_of_the_course = mismatch is None or is_message(mismatch.place)
+        has_other_end = any(not (turn.before and turn.after) for turn in self._other_turns)
+        if (self._has_other_actions and is_of_the_course) or (has_other_end and mismatch is None):
             return self._echo or self._result("follows", number, mismatch)
         return self._result(kind, number, mismatch)
 
@@ -123,6 +153,8 @@ class _Walk:
         self, kind: _Kind, number: int, mismatch: RequestMismatch | None = None
     ) -> FirstRequest:
         shown = mismatch.shortened() if mismatch else None
+        # Once the model has answered differently, that explains the user's next words too.
+        is_of_the_user = kind == "follows" and self._other_turns and not self._other_reply
         return FirstRequest(
             kind=kind,
             call=number,
@@ -130,6 +162,7 @@ class _Walk:
             before=shown.recorded if shown else None,
             after=shown.sent if shown else None,
             other_reply=self._other_reply,
+            other_turn=self._other_turns[0].number if is_of_the_user else None,
             has_fresh_values=self._has_fresh_values,
         )
 

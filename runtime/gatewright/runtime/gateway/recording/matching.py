@@ -53,8 +53,8 @@ class RequestMismatch(NamedTuple):
 
 
 def describe_change(opening: str, before: str, after: str) -> str:
-    """Return what a place in a request held and now holds, after words that name the place."""
-    return f"{opening} `{before}`, and is now `{after}`"
+    """Return what a place in a request held and now holds, on one line."""
+    return f"{opening} `{before}`, and is now `{after}`".replace("\n", "\\n")
 
 
 class ValueMapping:
@@ -238,7 +238,7 @@ def as_text(value: object) -> str:
 def _excerpt(text: str, offset: int) -> str:
     start = max(offset - _CONTEXT_BEFORE, 0)
     end = offset + _CONTEXT_AFTER
-    excerpt = text[start:end].replace("\n", "\\n")
+    excerpt = text[start:end]
     if start > 0:
         excerpt = f"…{excerpt}"
     if end < len(text):

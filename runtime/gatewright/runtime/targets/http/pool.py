@@ -20,7 +20,7 @@ from gatewright.runtime.setup.run_setup import RunSetup
 from gatewright.runtime.targets.http.late_calls import LateCalls
 from gatewright.runtime.targets.http.launching import own_modules, service_launch
 from gatewright.runtime.targets.http.ports import release_port, reserve_port
-from gatewright.runtime.targets.http.process import ServiceProcess
+from gatewright.runtime.targets.http.process import ExitedAtStart, ServiceProcess
 from gatewright.runtime.targets.http.session import ServiceCaller
 from gatewright.runtime.workspaces.lending import Lending
 
@@ -198,6 +198,7 @@ def _true_cause(failure: Unavailable, start_up: Attempt) -> Unavailable:
         )
     calls = start_up.gateway.failures
     outage = calls.outage(was_ended=True) if calls else None
-    if outage is None or isinstance(failure, BrokenEnvironment):
+    names_its_cause = isinstance(failure, BrokenEnvironment) and type(failure) is not ExitedAtStart
+    if outage is None or names_its_cause:
         return failure
     return Unavailable(f"the service cannot start: {outage}", permanent=True)

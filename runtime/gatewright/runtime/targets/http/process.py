@@ -30,6 +30,10 @@ _STATUSES_OF_A_READY_SERVICE = (401, 403, 405)
 _LOG_LINES = 3
 
 
+class ExitedAtStart(BrokenEnvironment):
+    """A service has ended before it was ready. An edit may be why, as with a failed import."""
+
+
 class ServiceProcess:
     """A service that Gatewright has started, with loopback URLs of its own."""
 
@@ -157,4 +161,6 @@ class ServiceProcess:
         lines = [line for line in lines if not line.startswith("Traceback")]
         if lines:
             reason += "; its log ends: " + " | ".join(lines[-_LOG_LINES:])
-        return Unavailable(f"the service {reason}", permanent=True)
+        if why_unready:
+            return Unavailable(f"the service {reason}", permanent=True)
+        return ExitedAtStart(f"the service {reason}")
