@@ -38,6 +38,7 @@ def test_each_value_has_its_label(visit, address):
 def test_the_third_call_is_the_row_that_is_marked_as_step_3(visit, address):
     page = visit(address)
     assert values_of(page, "argument") == ["Expected", "19.9", "Actual", "199"]
-    expect(page.locator(".mismatch")).to_contain_text("BAD_ARGS at step 3")
+    expect(page.locator(".mismatch")).to_contain_text("BAD_ARGS at step 3: refund amount")
+    assert "`" not in page.inner_text("#detail")
     row = page.get_by_role("listitem").filter(has_text='{"amount": 199}').last
     expect(row).to_contain_text("step 3", ignore_case=True)

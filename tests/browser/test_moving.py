@@ -1,8 +1,7 @@
 """Moving in the report: filters, search, links, the keyboard, screen readers and phones."""
 
-import re
-
 import pytest
+from playwright.sync_api import expect
 
 from browser.pages import keep_picture, opened, write_report
 from support import CHECKOUT, Project
@@ -151,6 +150,23 @@ def test_a_reload_keeps_the_trial_of_an_id_that_two_gates_share(page):
     assert open_trial(page) == "plain-0, trial 3: passed" and "hello" in page.inner_text("#detail")
 
 
+def test_back_and_forward_retrace_choices_and_take_typing_as_one_step(page):
+    choose(page, "Filter cases", "regressed")
+    page.get_by_role("rowheader", name="lookup").click()
+    page.get_by_role("searchbox").press_sequentially("never")
+    heading = page.locator("#detail h2")
+    expect(heading).to_contain_text("refund")
+    page.go_back()
+    expect(heading).to_contain_text("lookup")
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    page.go_back()
+    expect(heading).to_contain_text("refund")
+    page.go_back()
+    expect(page.locator("#count")).to_have_text("256 of 256")
+    page.go_forward()
+    expect(page.locator("#count")).to_have_text("2 of 256")
+
+
 def test_what_is_wrong_in_an_address_is_ignored(page, address):
     first = open_trial(page)
     page.goto(f"{address}#state=constructor&tag=%E0%A4%A&gate=gone&case=coin&trial=99&=&&")
@@ -203,24 +219,3 @@ def test_axe_finds_no_fault_in_names_roles_or_contrast(visit, address, scheme):
     page.evaluate(AXE.read_text())
     violations = page.evaluate("axe.run({preload: false})")["violations"]
     assert {each["id"]: [node["html"] for node in each["nodes"]] for each in violations} == {}
-
-
-def test_a_comparison_can_be_filtered_by_regressed_and_unknown(project, view):
-    cases = [{"id": name, "input": name, "expected": name} for name in ("kept", "broken", "lost")]
-    project.define(cases, "answer = lambda text: text")
-    first = project.run().json["id"]
-    code = """
-        from gatewright.api import Unavailable
-
-        def answer(text):
-            if text == "lost":
-                raise Unavailable("the shop is closed")
-            return "kept"
-    """
-    project.write("agent.py", code)
-    project.run(code=None)
-    page = view(first, "latest")
-    for state, case_id in {"regressed": "broken", "unknown": "lost"}.items():
-        choose(page, "Filter cases", state)
-        assert listed(page) == [case_id]
-    assert re.search(r"worse\s+scores lower", page.get_by_label("Legend").inner_text())

@@ -54,6 +54,7 @@ def test_two_gates_show_the_failure_first_and_all_that_the_terminal_does(project
     text = page.inner_text("body")
     assert text.index("Gate check FAIL") < text.index("Gate a-tone PASS") < text.index("measured")
     assert "Gate nightly: skipped" in text
+    assert text.count("1.000 → 1.000") == 1
     assert missing_lines(terminal, page) == []
 
 

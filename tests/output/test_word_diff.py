@@ -35,6 +35,7 @@ def changed(pieces):
         ("a 👨‍👩‍👧", "a 👨‍👩‍👦", "a [-👨‍👩‍👧-][+👨‍👩‍👦+]"),
         ("Done.", "Done.\n", "Done.[+\n+]"),
         ("I cannot help.", "Your order left.", "[-I cannot help-][+Your order left+]."),
+        ("Be kind.\\n", "Be kind.\\nBe rude.", "Be kind.\\n[+Be rude.+]"),
         ("", "", ""),
     ],
 )

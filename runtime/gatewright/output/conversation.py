@@ -68,6 +68,7 @@ class _Story:
         for number, exchange in enumerate(self._trial.exchanges or (), start=1):
             end = min(start + exchange.steps, len(self._steps))
             turn = self._stretch(range(start, end))
+            self._end_visit(turn)
             _begin_with_user(turn, exchange.user)
             _end_with_answer(turn, exchange.output)
             items += [Item("turn", f"turn {number}"), *turn]

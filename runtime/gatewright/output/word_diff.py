@@ -42,7 +42,7 @@ class _Change:
 
 def word_diff(before: str, after: str) -> list[Stretch]:
     """Return both texts, whole, as the stretches that they share and those that they do not."""
-    changes = _aligned(_word_pattern().findall(before), _word_pattern().findall(after))
+    changes = _aligned(*_words_of_both(before, after))
     stretches = []
     for change in _joined(changes):
         stretches.append(Stretch("same", "".join(change.same)))
@@ -51,16 +51,31 @@ def word_diff(before: str, after: str) -> list[Stretch]:
     return [stretch for stretch in stretches if stretch.text]
 
 
+def _words_of_both(before: str, after: str) -> tuple[list[str], list[str]]:
+    """Split both texts. Their equal ends, as far as a space, stay whole, which saves time."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    head = before[: Prefix.similarity(before, after)].rpartition(" ")[0]
+    old = before.removeprefix(head)
+    new = after.removeprefix(head)
+    _, space, rest = old[len(old) - Postfix.similarity(old, new) :].partition(" ")
+    tail = space + rest
+    old_words = _word_pattern().findall(old.removesuffix(tail))
+    new_words = _word_pattern().findall(new.removesuffix(tail))
+    return [head, *old_words, tail], [head, *new_words, tail]
+
+
 @cache
 def _word_pattern() -> "regex.Pattern[str]":
-    """Return a pattern for a number, a word, or else one character with its accents."""
+    """Return a pattern for a number, a word, an escape, or else one character with its accents."""
     import regex
 
     unspaced = "".join(rf"\p{{scx={script}}}" for script in UNSPACED_SCRIPTS)
     letter = rf"[[\w--[{unspaced}]]\p{{Inherited}}]"
     number = r"(?<!\d)\d{1,20}+(?:[.,]\d{1,20}+){1,6}"
-    word = rf"(?<!{letter}){letter}{{1,{_LONGEST_WORD}}}+(?!{letter})"
-    return regex.compile(rf"{number}|{word}|\X", regex.VERSION1)
+    escape = r"\\[nrt]"
+    word = rf"(?:(?<!{letter})|(?<={escape})){letter}{{1,{_LONGEST_WORD}}}+(?!{letter})"
+    return regex.compile(rf"{number}|{word}|{escape}|\X", regex.VERSION1)
 
 
 def _aligned(old: list[str], new: list[str]) -> list[_Change]:

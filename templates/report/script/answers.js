@@ -28,7 +28,7 @@ const CALL_CHANGES = { before: "only known before", after: "only known after" };
 
 /**
  * @param {Case} shownCase
- * @param {Trial & { comparison?: Comparison }} trial
+ * @param {Trial} trial
  * @returns {Content}
  */
 function answers(shownCase, trial) {
@@ -62,8 +62,8 @@ function answers(shownCase, trial) {
 function whyNoEarlier({ before, change, is_as_before }) {
   if (is_as_before) return "The earlier answer was the same.";
   if (change === "edited") return "This case was edited, and has no earlier answer as it is now.";
-  if (!before || !change) return null;
-  return "No earlier answer is stored for this case. A red check gets those of its first 20 broken cases, or has a note that says why not.";
+  if (!before || !(change === "regressed" || change === "worse")) return null;
+  return "No earlier answer is stored. Only a red check asks the old agent, about its worst cases.";
 }
 
 /**

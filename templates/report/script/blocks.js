@@ -8,6 +8,8 @@
  * @property {BlockCell[][]} rows
  */
 
+const NAME_OR_QUOTE = /(`[^`]+`|"(?:[^"\\]|\\.)*")/;
+
 /**
  * @param {Block[]} blocks
  * @returns {Content}
@@ -53,9 +55,13 @@ function shownCell(cell) {
 }
 
 /**
- * Returns a message with the names that it has in backticks in bold.
+ * Returns a message with the names that it has in backticks in bold. A quoted value stays as it is.
  * @param {string} message
  */
 function withBoldNames(message) {
-  return message.split(/`([^`]+)`/).map((text, index) => (index % 2 ? el("b", {}, text) : text));
+  return message
+    .split(NAME_OR_QUOTE)
+    .map((text, index) =>
+      index % 2 && text.startsWith("`") ? el("b", {}, text.slice(1, -1)) : text,
+    );
 }

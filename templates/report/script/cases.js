@@ -31,6 +31,8 @@
  */
 
 const CHANGES_FOR_THE_WORSE = ["regressed", "failing", "worse", "unknown"];
+// Where no gate judges, a case has regressed if it keeps no more than this part of its pass rate.
+const MOST_KEPT_BY_A_BROKEN_CASE = 0.25;
 
 /**
  * Returns the cases in each gate's order, but with what broke in any gate before all that did not.
@@ -38,12 +40,32 @@ const CHANGES_FOR_THE_WORSE = ["regressed", "failing", "worse", "unknown"];
  * @returns {Entry[]}
  */
 function caseEntries(gates) {
-  const entries = gates.flatMap((gate) => gate.cases.map((each) => ({ gate, case: each })));
+  const entries = gates.flatMap((gate) => gate.cases.map((each) => caseEntry(gate, each)));
   return entries.sort((a, b) => caseRank(a.case) - caseRank(b.case));
 }
 
+/**
+ * @param {Gate} gate
+ * @param {Case} shownCase
+ * @returns {Entry}
+ */
+function caseEntry(gate, shownCase) {
+  const hasRegressed = gate.title === "Comparison" && isBroken(shownCase);
+  return { gate, case: hasRegressed ? { ...shownCase, change: "regressed" } : shownCase };
+}
+
 /** @param {Case} shownCase */
-function caseRank({ change, after }) {
-  if (change) return CHANGES_FOR_THE_WORSE.includes(change) ? 0 : 1;
-  return after && after.passes < after.trials ? 2 : 3;
+function isBroken({ change, before, after }) {
+  if (change !== "worse" || !before?.passes || !after) return false;
+  const kept = after.passes / after.trials / (before.passes / before.trials);
+  return kept <= MOST_KEPT_BY_A_BROKEN_CASE;
+}
+
+/** @param {Case} shownCase */
+function caseRank(shownCase) {
+  const { change, after } = shownCase;
+  if (change === "regressed") return 0;
+  if (change) return CHANGES_FOR_THE_WORSE.includes(change) ? 1 : 2;
+  if (after && after.passes < after.trials) return 3;
+  return onlyDiffers(shownCase) ? 4 : 5;
 }

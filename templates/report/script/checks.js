@@ -33,20 +33,21 @@ function mismatchItem({ about, expected, actual, log, diff }) {
   const values = [
     labelledValue("Expected", expected && markedValue(expected, actual)),
     labelledValue("Actual", actual && markedValue(actual, expected)),
-    labelledValue("Printed", log),
+    labelledValue("Printed", log, "log"),
     labelledValue("Diff", diff?.split(/(?<=\n)/).map(diffLine)),
   ];
   const list = values.some(Boolean) && el("dl", { class: diff ? "file" : null }, values);
-  return el("div", { class: "mismatch" }, about, list);
+  return el("div", { class: "mismatch" }, about && withBoldNames(about), list);
 }
 
 /**
  * @param {string} label
  * @param {Content} value
+ * @param {string} [kind] The class of its box.
  * @returns {Content}
  */
-function labelledValue(label, value) {
-  return value && [el("dt", {}, label), el("dd", {}, el("pre", {}, value))];
+function labelledValue(label, value, kind) {
+  return value && [el("dt", {}, label), el("dd", {}, el("pre", { class: kind }, value))];
 }
 
 /**

@@ -102,7 +102,7 @@ function conversationItem(item) {
     isFolded(item, text) ? foldedText(heading, item, text) : [heading, saidText(item, text)],
     item.result !== undefined &&
       el("div", { class: "said result" }, `→ ${item.result || "(empty)"}`),
-    item.mark && el("div", { class: "said error" }, item.mark),
+    item.mark && el("div", { class: "said error" }, withBoldNames(item.mark)),
   );
 }
 

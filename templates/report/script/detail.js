@@ -56,19 +56,12 @@ class Detail {
       el("bdi", {}, entry.case.id),
       trial && [`, trial ${index + 1}: `, word(trial.status)],
     );
-    refill(this.note, this.caseNote(entry));
+    refill(this.note, this.caseNote(entry, trial));
     this.turner.hidden = trials.length < 2;
     this.previous.setAttribute("aria-disabled", String(index === 0));
     this.next.setAttribute("aria-disabled", String(index === trials.length - 1));
     refill(this.body, trial ? trialParts(entry.case, trial) : withoutTrials(entry.case));
-    this.letKeysScroll();
-  }
-
-  /** Makes each text that scrolls a stop for the Tab key, which not every browser does itself. */
-  letKeysScroll() {
-    const texts = [...this.body.querySelectorAll("pre, .said")];
-    const scrolling = texts.filter((text) => text.scrollHeight > text.clientHeight);
-    for (const text of scrolling) text.setAttribute("tabindex", "0");
+    prepareLongTexts(this.body);
   }
 
   clear() {
@@ -76,12 +69,16 @@ class Detail {
     for (const node of [this.heading, this.note, this.body]) refill(node);
   }
 
-  /** @param {Entry} entry */
-  caseNote(entry) {
+  /**
+   * @param {Entry} entry
+   * @param {Trial} [trial]
+   */
+  caseNote(entry, trial) {
+    const state = stateWord(entry);
     const { after, tags } = entry.case;
     const notes = [
       this.showsGates && `gate ${entry.gate.id}`,
-      stateWord(entry),
+      state !== trial?.status && state,
       after && after.trials > 1 && `${after.passes} of ${after.trials} trials passed`,
       tags && `tagged ${tags.join(", ")}`,
     ];

@@ -15,9 +15,22 @@ const ONLY_INVISIBLE = /^[\s\p{Cf}\p{Cc}]+$/u;
  * @returns {[Content[], Content[]]}
  */
 function markDifferences(diff) {
-  const before = diff.filter(([kind]) => kind !== "added");
-  const after = diff.filter(([kind]) => kind !== "removed");
-  return [before.map(diffPiece), after.map(diffPiece)];
+  return [diffSide(diff, "added"), diffSide(diff, "removed")];
+}
+
+/**
+ * Returns one of the texts. Each change has an anchor in both, even if only one has words there.
+ * @param {Diff} diff
+ * @param {"removed" | "added"} lacking The kind of piece that belongs to the other text.
+ * @returns {Content[]}
+ */
+function diffSide(diff, lacking) {
+  return diff.map((piece, index) => {
+    const [kind] = piece;
+    const followsEqual = index === 0 || diff[index - 1][0] === "same";
+    const startsChange = followsEqual && (kind === "removed" || kind === "added");
+    return [startsChange && el("span", { class: "change" }), kind !== lacking && diffPiece(piece)];
+  });
 }
 
 /**
@@ -43,7 +56,7 @@ function diffCut(kind, count) {
     added: "added character",
     more: "more change",
   }[kind];
-  const text = `… ${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"} not shown …`;
+  const text = `[… ${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"} left out …]`;
   return el("span", { class: "diff-cut" }, text);
 }
 

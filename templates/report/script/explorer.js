@@ -1,5 +1,7 @@
 // Keeps the filters, the list, the open trial and the address in step.
 
+/** @typedef {"typing" | "moving"} Gesture Many small steps, which the Back button undoes as one. */
+
 // How far each key moves.
 const CASE_STEPS = new Map([
   ["ArrowUp", -1],
@@ -20,11 +22,17 @@ class Explorer {
   trial = 0;
   // Whether the reader chose the open trial. Only then does the address name it.
   isChosen = false;
+  /** @type {Gesture | undefined} What last changed the view. */
+  gesture;
 
   /** @param {Entry[]} entries */
   constructor(entries) {
     this.showsGates = entries.some((entry) => entry.gate !== entries[0].gate);
-    this.filters = new Filters(entries, () => this.filter());
+    this.filters = new Filters(
+      entries,
+      () => this.filter("typing"),
+      () => this.filter(),
+    );
     this.list = new CaseList(this.showsGates, (entry, trial) => this.openByClick(entry, trial));
     this.detail = new Detail(this.showsGates, {
       back: () => this.backToList(),
@@ -75,6 +83,7 @@ class Explorer {
 
   followAddress() {
     const view = readAddress();
+    this.gesture = undefined;
     this.filters.choose(view);
     this.listMatches();
     const named = this.list.entries.filter((entry) => entry.case.id === view.case);
@@ -84,12 +93,22 @@ class Explorer {
     else this.openFirst();
   }
 
-  filter() {
+  /**
+   * Writes the view to the address, as a new step of the history unless a gesture goes on.
+   * @param {Gesture} [gesture]
+   */
+  remember(gesture) {
+    writeAddress(this.view, gesture && gesture === this.gesture ? "replaceState" : "pushState");
+    this.gesture = gesture;
+  }
+
+  /** @param {Gesture} [gesture] */
+  filter(gesture) {
     this.listMatches();
     if (this.entry && this.isChosen && this.list.entries.includes(this.entry))
       this.choose(this.entry, this.trial);
     else this.openFirst();
-    writeAddress(this.view);
+    this.remember(gesture);
   }
 
   clearFilters() {
@@ -132,9 +151,8 @@ class Explorer {
   openByClick(entry, trial) {
     this.choose(entry, trial);
     this.list.current?.focus({ preventScroll: true });
-    const leavesList = this.detail.isUnderList;
-    writeAddress(this.view, leavesList ? "pushState" : "replaceState");
-    if (leavesList) this.detail.node.scrollIntoView();
+    this.remember();
+    if (this.detail.isUnderList) this.detail.node.scrollIntoView();
     else this.revealHeading();
   }
 
@@ -154,7 +172,7 @@ class Explorer {
     if (!this.entry?.case.trials?.[trial]) return;
     this.choose(this.entry, trial);
     this.revealHeading();
-    writeAddress(this.view);
+    this.remember("moving");
   }
 
   /** @param {KeyboardEvent} event */
@@ -179,6 +197,6 @@ class Explorer {
     this.revealHeading();
     this.list.current?.focus();
     // Browsers limit how often an address may change, so a held key writes it on release.
-    if (!event.repeat) writeAddress(this.view);
+    if (!event.repeat) this.remember("moving");
   }
 }

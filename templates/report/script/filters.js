@@ -3,9 +3,10 @@
 class Filters {
   /**
    * @param {Entry[]} entries
-   * @param {() => void} onChange
+   * @param {() => void} onType Follows each change of the search.
+   * @param {() => void} onChange Follows a choice in a menu.
    */
-  constructor(entries, onChange) {
+  constructor(entries, onType, onChange) {
     this.entries = entries;
     this.stateCounts = countStates(entries);
     const tagCounts = countNames(entries.flatMap((entry) => entry.case.tags ?? []).sort());
@@ -17,7 +18,7 @@ class Filters {
       "aria-label": "Search",
       autocapitalize: "off",
       spellcheck: false,
-      input: onChange,
+      input: onType,
     });
     this.state = filterMenu("Filter cases", "all cases", this.stateCounts, onChange);
     this.tag = filterMenu("Tag", "any tag", tagCounts, onChange);

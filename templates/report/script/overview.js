@@ -129,13 +129,13 @@ function tile([label, before, after, change]) {
 function gateDetails(data) {
   const isAlone = isOneGate(data);
   return data.gates.map((gate) => {
-    const outcome = !isAlone && !gate.needs_review && [gateReasons(gate), gateTiles(gate)];
-    if (!outcome && !gate.details.length) return null;
+    const reasons = !isAlone && !gate.needs_review && gateReasons(gate);
+    if (!reasons && !gate.details.length) return null;
     const title = isAlone ? "Details" : `Details of ${gate.id}`;
     return el(
       "div",
       { class: "pair" },
-      section(title, outcome, shownBlocks(gate.details), foldedChanges(gate)),
+      section(title, reasons, shownBlocks(gate.details), foldedChanges(gate)),
       el("div", {}, charts(gate)),
     );
   });

@@ -52,7 +52,7 @@ function searchedText(entry) {
   return entry.text;
 }
 
-/** @param {Trial & { comparison?: Comparison }} trial */
+/** @param {Trial} trial */
 function trialTexts(trial) {
   const failed = (trial.checks ?? []).filter(([, passed]) => !passed);
   // A diff may show the end of an answer that is cut elsewhere.

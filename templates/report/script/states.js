@@ -15,11 +15,7 @@ const PROVEN_CHANGES = ["regressed", "worse", "improved"];
 
 /** @type {CaseState[]} */
 const CASE_STATES = [
-  {
-    name: "regressed",
-    meaning: "passed before and fails now, beyond chance",
-    holds: brokeWithoutGate,
-  },
+  { name: "regressed", meaning: "passed before and fails now" },
   { name: "worse", meaning: "scores lower, which need not fail a gate" },
   {
     name: "failing",
@@ -38,10 +34,15 @@ const CASE_STATES = [
   },
   { name: "errors", holds: (entry) => hasTrial(entry, "error") },
   { name: "improved", meaning: "scores higher than before" },
+  {
+    name: "differs",
+    meaning: "has the same result, with another answer or other steps",
+    holds: (entry) => onlyDiffers(entry.case),
+  },
   { name: "edited", meaning: "the case changed, so it is not compared" },
   { name: "added" },
   { name: "removed" },
-  { name: "changed", holds: (entry) => Boolean(entry.case.change) },
+  { name: "changed", holds: ({ case: each }) => Boolean(each.change) || onlyDiffers(each) },
   {
     name: "passed",
     holds: passedEveryTrial,
@@ -75,13 +76,9 @@ function isFlaky({ case: { after, change } }) {
   return after.passes > 0 && after.passes < after.trials;
 }
 
-/**
- * Only a gate calls a case regressed. A comparison of two runs calls the same case worse.
- * @param {Entry} entry
- */
-function brokeWithoutGate({ gate, case: { before, after, change } }) {
-  if (gate.title !== "Comparison" || change !== "worse" || !before || !after) return false;
-  return after.passes / after.trials < before.passes / before.trials;
+/** @param {Case} shownCase */
+function onlyDiffers({ change, trials }) {
+  return !change && Boolean(trials?.some((trial) => trial.comparison));
 }
 
 /**
@@ -90,7 +87,8 @@ function brokeWithoutGate({ gate, case: { before, after, change } }) {
  */
 function stateWord(entry) {
   if (entry.case.change) return entry.case.change;
-  return isFlaky(entry) ? "flaky" : null;
+  if (isFlaky(entry)) return "flaky";
+  return onlyDiffers(entry.case) ? "differs" : null;
 }
 
 /**

@@ -7,6 +7,7 @@
  * @property {string} [fault]
  * @property {string} [words] Those that are cut from its output or fault, for a search.
  * @property {string} [calls] How many of its model calls an incremental check replayed.
+ * @property {Comparison} [comparison] Absent if it is like the earlier trial, or there is none.
  * @property {Check[]} [checks]
  * @property {Item[]} [conversation]
  * @property {string} [spent] Its model calls, tokens, cost and time.
@@ -33,6 +34,6 @@ function trialParts(shownCase, trial) {
     trial.workspace && workspacePart(trial.workspace),
     conversationPart(trial, shownCase),
     earlierConversation(shownCase),
-    trial.log && part("Log", el("pre", {}, trial.log)),
+    trial.log && part("Log", el("pre", { class: "log" }, trial.log)),
   ];
 }

@@ -200,3 +200,21 @@ def test_a_workload_is_told_node_by_node(project):
         *("generator", "system", "user", "model", "assistant"),
         *("evaluator", "system"),
     ]
+
+
+def test_each_turn_of_a_workloads_dialogue_ends_with_its_own_answer(project):
+    turns = [
+        turn
+        for line in ("Hello", "Bye")
+        for turn in ({"role": "user", "content": line}, {"role": "assistant", "expected": "ok"})
+    ]
+    case = {"id": "talk", "dialogue": {"paths": [{"path_id": "direct", "turns": turns}]}}
+    project.define([case], "answer = lambda text: f'ok, {text}'")
+    workload = "---\n{kind: Workload, id: team, chain: [bot]}\n"
+    project.write("gatewright.yaml", project.read("gatewright.yaml") + workload)
+    project("run", "team", "suite")
+    lines = [line for line in shown(project, "talk") if line]
+    assert lines[lines.index("── turn 1") :] == [
+        *("── turn 1", "user Hello", "── node bot", "answer ok, Hello"),
+        *("── turn 2", "user Bye", "── node bot", "answer ok, Bye"),
+    ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from gatewright.output.word_diff import Stretch, word_diff
+from gatewright.spec.cuts import fair_length
 
 # A stretch of this length is never cut.
 _LEAST_STRETCH_CHARACTERS = 80
@@ -30,7 +31,9 @@ def page_diff(before: str, after: str, room: int) -> PageDiff:
     stretches = word_diff(before, after)
     if max(len(before), len(after)) <= room:
         return [_Piece(*stretch) for stretch in stretches]
-    most = _most_of_a_stretch(stretches, room)
+    most = max(
+        fair_length((stretch.text for stretch in stretches), room), _LEAST_STRETCH_CHARACTERS
+    )
     pieces: PageDiff = []
     shown = 0
     for index, stretch in enumerate(stretches):
@@ -40,18 +43,6 @@ def page_diff(before: str, after: str, room: int) -> PageDiff:
         if shown > 2 * room and stretch.kind == "same" and index and not is_last:
             return [*pieces, _Piece("more", _count_changes(stretches[index:]))]
     return pieces
-
-
-def _most_of_a_stretch(stretches: Sequence[Stretch], room: int) -> int:
-    """Return the characters that each stretch may keep, if short ones leave theirs to the rest."""
-    lengths = sorted(len(stretch.text) for stretch in stretches)
-    share = room
-    for index, length in enumerate(lengths):
-        share = room // (len(lengths) - index)
-        if length > share:
-            break
-        room -= length
-    return max(share, _LEAST_STRETCH_CHARACTERS)
 
 
 def _without_middle(stretch: Stretch, most: int) -> Iterator[_Piece]:

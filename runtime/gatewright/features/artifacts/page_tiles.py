@@ -24,13 +24,27 @@ def page_tiles(stored: StoredRun) -> list[Tile]:
     """Return the tiles of a run. A gate's score is the one that its verdict rests on."""
     tiles = [tile for tile in _measured_tiles(stored) if tile]
     if stored.result is None:
-        return tiles
+        return _without_equal_pass_rate(tiles)
     shares = [_label(share) for share in _SHARES]
-    return [*_gate_tiles(stored.result), *(tile for tile in tiles if tile.label not in shares)]
+    # The gate's details have what it used, so only what has moved stands beside its verdict.
+    moved = [
+        tile for tile in tiles if tile.label not in shares and tile.before not in (None, tile.after)
+    ]
+    return _without_equal_pass_rate([*_gate_tiles(stored.result), *moved])
+
+
+def _without_equal_pass_rate(tiles: list[Tile]) -> list[Tile]:
+    """Leave out a pass rate that only repeats the score."""
+    scores = [(tile.before, tile.after) for tile in tiles if tile.label == _label("score")]
+    return [
+        tile
+        for tile in tiles
+        if tile.label != _label("pass_rate") or (tile.before, tile.after) not in scores
+    ]
 
 
 def _gate_tiles(result: GateResult) -> Iterator[Tile]:
-    """Yield the score as the terminal gives it, and the pass rate if that is another figure."""
+    """Yield the score as the terminal gives it, and the pass rate."""
     after = result.summary
     if after is None:
         return
@@ -41,8 +55,7 @@ def _gate_tiles(result: GateResult) -> Iterator[Tile]:
     pass_rate = _tile("pass_rate", after.pass_rate, before.pass_rate if before else None)
     assert score and pass_rate, "an unknown share is shown"
     yield score
-    if (pass_rate.before, pass_rate.after) != (score.before, score.after):
-        yield pass_rate
+    yield pass_rate
 
 
 def _measured_tiles(stored: StoredRun) -> Iterator[Tile | None]:
