@@ -154,6 +154,7 @@ def test_the_old_agent_is_bounded_in_trials_and_by_the_budget(project, server):
     gate = project("gate", "--json", code=3).gate
     assert (gate["trials"], len(earlier_of(gate))) == (45, 20)
     assert gate["helpers_spent"]["explaining"]["tokens"] == 20 * 20
+    assert "the first 20 broken cases, and not for the other 5" in notes_of(gate)[0]
 
     gate = project("gate", "--json", "--budget-tokens", "500", code=3).gate
     assert gate["trials"] == 25
@@ -293,3 +294,128 @@ def test_the_old_agent_is_graded_by_this_checkouts_scorer_and_misses_the_new_cac
     project.edit("agent.py", '"refunded"', '"kept"')
     earlier = earlier_of(project("gate", "--json", code=3).gate)["tea"]
     assert (earlier["output"], earlier["status"]) == ("refunded", "passed")
+
+
+@pytest.mark.parametrize(
+    "is_deterministic", [True, pytest.param(False, marks=pytest.mark.exhaustive)]
+)
+def test_the_base_commits_agent_stands_in_for_one_that_no_commit_has(project, is_deterministic):
+    project.define(CASES, SHOP + "\n    UNCOMMITTED = 1", gate={"deterministic": is_deterministic})
+    project("baseline", "update")
+    project.write("agent.py", SHOP)
+    commit = project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    # As in a fresh clone of another branch.
+    project.git("update-ref", "refs/remotes/origin/trunk", commit)
+    break_tea(project)
+    out = project("gate", "--base", "trunk", code=3).out
+    assert "before    tea is refunded" in out
+    assert f"agent of commit `{commit[:12]}`, run for this check (live) since the very agent" in out
+
+
+@pytest.mark.exhaustive
+def test_the_new_agent_never_stands_in_for_the_old_one(project):
+    project.define(CASES, SHOP)
+    project("baseline", "update")
+    break_tea(project)
+    project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    gate = project("gate", "--json", code=3).gate
+    assert (gate["trials"], earlier_of(gate)) == (3, {})
+    assert "no commit has the agent that the baseline measured" in notes_of(gate)[0]
+
+
+def test_the_old_agent_writes_nothing_into_the_checkout(project):
+    code = """
+        def answer(text):
+            for name in ("data/orders.txt", "shop.db", "loose.txt"):
+                with open(name, "a") as file:
+                    file.write("old ")
+            return "refunded"
+    """
+    project.write(".gitignore", "data/\n*.db\n")
+    project.write("data/orders.txt", "")
+    project.define(CASES[:1], code)
+    commit_baseline(project)
+    project.edit("agent.py", '"old "', '"new "')
+    project.edit("agent.py", "refunded", "kept")
+    assert earlier_of(project("gate", "--json", code=3).gate)["tea"]["output"] == "refunded"
+    written = [project.read(name) for name in ("data/orders.txt", "shop.db", "loose.txt")]
+    assert written == ["old new "] * 3
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("ending", ["raise KeyError", "os._exit(9)", "os.kill(os.getpid(), 9)"])
+def test_an_old_agent_that_crashes_changes_no_verdict(project, ending):
+    code = f"""
+        import os
+
+        def answer(text):
+            if os.getenv("CRASH"):
+                {ending}
+            return "refunded"
+    """
+    project.define(CASES, code)
+    commit_baseline(project)
+    project.write("agent.py", "answer = lambda text: 'kept' if text == 'tea' else 'refunded'")
+    sound = project("gate", "--json", code=3).gate
+    crashed = project("gate", "--json", code=3, env={"CRASH": "1"}).gate
+    assert (crashed["verdict"], crashed["findings"]) == (sound["verdict"], sound["findings"])
+    assert earlier_of(crashed)["tea"]["status"] == "error"
+
+
+@pytest.mark.parametrize("is_recorded", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
+def test_an_accepted_lower_bar_shows_what_it_gives_up_with_no_live_call(
+    project, server, is_recorded
+):
+    code = "answer = lambda text, context: context.model.complete(text).content + ' is refunded'"
+    project.define(CASES, code, agent={"model": server.agent()["model"]})
+    project("baseline", "update", *(["--record"] if is_recorded else []))
+    commit = project.commit()
+    project.edit("agent.py", "' is refunded'", "(' is kept' if text == 'tea' else ' is refunded')")
+    project("baseline", "update", "--accept", "Tea is final", "--base", commit)
+    shutil.rmtree(project.root / ".gatewright")
+    server.requests.clear()
+    out = project("gate", "--base", commit, "--summary", "s.md").out
+    assert len(server.requests) == 3
+    assert "`tea is kept`" in project.read("s.md")
+    if not is_recorded:
+        assert "output    tea is kept" in out
+        assert "a check that lets the merge go ahead spends no live trial on it" in out
+        return
+    assert "before    tea is refunded\n    after     tea is kept\n" in out
+    project("report", "-o", "page.html")
+    assert "tea is refunded" in project.read("page.html")
+
+
+@pytest.mark.exhaustive
+def test_an_incremental_check_goes_live_for_an_answer_that_no_recording_has(project, server):
+    code = "answer = lambda text, context: context.model.complete(text).content + ' is refunded'"
+    project.define(
+        CASES, code, agent={"model": server.agent()["model"]}, gate={"incremental": True}
+    )
+    commit = commit_baseline(project)
+    project.edit("cases.jsonl", '"input": "tea"', '"input": "rum"')
+    project.edit("agent.py", "' is refunded'", "(' is kept' if text == 'rum' else ' is refunded')")
+    server.requests.clear()
+    earlier = earlier_of(project("gate", "--base", commit, "--json", code=3).gate)["tea"]
+    assert (earlier["output"], earlier["source"]) == ("rum is refunded", "live")
+    assert len(server.requests) == 2
+
+
+@pytest.mark.exhaustive
+def test_dialogues_that_end_at_other_turns_are_compared_from_their_start(project):
+    turns = [
+        {"role": "user", "content": "Where is it?"},
+        {"role": "assistant", "expected": "number"},
+        {"role": "user", "content": "B-204"},
+        {"role": "assistant", "expected": "shipped"},
+    ]
+    dialogue = {"goal": "shipped", "paths": [{"path_id": "ask", "turns": turns}]}
+    code = "answer = lambda text: 'Shipped' if text == 'B-204' else 'Its number?'"
+    project.define([{"id": "parcel", "dialogue": dialogue}], code)
+    commit_baseline(project)
+    project.edit("agent.py", "Its number?", "No idea")
+    earlier = earlier_of(project("gate", "--json", code=3).gate)["parcel"]
+    assert earlier["output"] == "turn 1: Its number?\nturn 2: Shipped"
+    assert earlier["new_output"] == "turn 1: No idea"

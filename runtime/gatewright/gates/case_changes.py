@@ -91,7 +91,7 @@ def case_changes(
     described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
     if outcome:
         for index, changed in enumerate(described[:_MOST_WITH_TEXTS]):
-            described[index] = _with_texts(changed, outcome, in_detail=index < _MOST_IN_DETAIL)
+            described[index] = with_texts(changed, outcome, in_detail=index < _MOST_IN_DETAIL)
     return described
 
 
@@ -129,7 +129,8 @@ def _describe(case_id: str, change: Change, before: Results | None, after: Resul
     )
 
 
-def _with_texts(case: CaseChange, outcome: Outcome, *, in_detail: bool) -> CaseChange:
+def with_texts(case: CaseChange, outcome: Outcome, *, in_detail: bool) -> CaseChange:
+    """Return a case with its input, and with what its worst trial gave."""
     example = outcome.samples.get(case.id)
     if example is None:
         return case

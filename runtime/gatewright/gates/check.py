@@ -108,12 +108,12 @@ def check_gate(
     result = result_of_run(context, outcome, evaluation, follow_ups, plan)
 
     # 7. Show what the old agent did in the broken cases, and store it all beside the run.
-    if result.verdict != "pass":
+    if result.verdict != "pass" or result.lowered_results:
         # Imported late, since a check that passes needs none of it.
         from gatewright.gates.explaining.explain import explain
-        from gatewright.gates.explaining.old_trials import Check
+        from gatewright.gates.explaining.old_trials import FinishedCheck
 
-        check = Check(plan, planned.gate, bars, gate_plan.base, gate_run, settings)
+        check = FinishedCheck(plan, planned.gate, bars, gate_plan.base, gate_run, settings)
         result = explain(check, result)
     write_judged(plan, outcome, Judged.of(gate_run, evaluation, planned.own_bar, result))
     if rerun:

@@ -11,8 +11,9 @@ from gatewright.runtime.records.trial import Source, Status
 EARLIER_RULE = "before"
 
 # The side-by-side confirmation, the control of a deterministic gate, a run that was stored
-# earlier, or one that was made only to explain the check.
-RunKind = Literal["paired", "control", "stored", "explaining"]
+# earlier, or one that was made only to explain the check. A `stand_in` is such a run of another
+# commit's agent, where git does not have the baseline's.
+RunKind = Literal["paired", "control", "stored", "explaining", "stand_in"]
 # `before` and `after` are calls of one trial, where those of the other are not known.
 CallChange = Literal["same", "changed", "dropped", "added", "before", "after"]
 

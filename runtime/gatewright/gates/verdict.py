@@ -234,6 +234,7 @@ class GateResult(Preflight, SparseRecord):
         "incremental",
         "cause",
         "lowered_results",
+        "given_up",
     )
 
     verdict: Verdict
@@ -243,6 +244,8 @@ class GateResult(Preflight, SparseRecord):
     trials: int = 0
     source: Source | None = None
     cases: list[CaseChange] = []
+    # The first cases that an accepted baseline has given up and that still fail, with their texts.
+    given_up: list[CaseChange] = []
     # The ids of the other cases.
     unchanged: list[str] = []
     # How long the target took over the answers to each case, where that was measured.

@@ -25,6 +25,9 @@ def describe_earlier_run(earlier: "EarlierSource") -> str:
     if earlier.kind == "stored":
         details = ", ".join(filter(None, [commit, earlier.source]))
         return f"the stored run `{earlier.run}` ({details})"
+    if earlier.kind == "stand_in":
+        why = "since the very agent of the baseline was not found in git"
+        return f"the agent of {commit}, run for this check ({earlier.source}) {why}"
     agent = f"the old agent of {commit}" if commit else "the old agent"
     return f"{agent}, {_HOW_IT_RAN[earlier.kind]} ({earlier.source})"
 

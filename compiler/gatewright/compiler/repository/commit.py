@@ -196,7 +196,8 @@ def _merge_base(repository: Path) -> str:
 
 
 def _named_commit(repository: Path, ref: str) -> str:
-    commit = commit_of(repository, ref)
+    # A fresh clone has every branch but one only as the remote's.
+    commit = commit_of(repository, ref) or commit_of(repository, f"refs/remotes/origin/{ref}")
     if commit is not None:
         return commit
     meant = closest(ref, _ref_names(repository))

@@ -83,6 +83,7 @@ def page_cases(stored: StoredRun, resource: Resource | None) -> Batched:
         if id in given_up:
             # The accepted baseline is not what this case broke from, and nor are its trials.
             case["before"] = _earlier_result(given_up[id])
+        if id in given_up and not pairs.was_shown(id):
             shown = [_shown_trial(trial, None, trials, explains=True) for trial in trials.read(id)]
             fields = {**case, "trials": shown}
         else:

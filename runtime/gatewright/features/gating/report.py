@@ -76,6 +76,8 @@ class GateReport(NamedTuple):
     cases: list[Block]
     # What a reviewer must not miss, whatever the verdict.
     review: list[Block]
+    # The cases that an accepted baseline has given up.
+    given_up: list[Block]
     figures: list[Block]
     findings: list[Block]
 
@@ -86,6 +88,7 @@ def gate_report(result: GateResult) -> GateReport:
         cause=list(_cause_blocks(result)),
         cases=list(case_change_blocks(result.cases)),
         review=list(_review_blocks(result)),
+        given_up=list(case_change_blocks(result.given_up)),
         figures=list(_figure_blocks(result)),
         findings=list(_conclusion_blocks(result)),
     )

@@ -209,7 +209,8 @@ def _gate_section(result: GateResult) -> Section:
     folded_under = "Details" if result.verdict == "pass" else None
     details = Section(_gate_detail_blocks(result), folded_under)
     facts = replay_facts(result)
-    return Section([heading, *cause_blocks(result), Facts(facts), details])
+    given_up = changed_case_blocks(result.given_up)
+    return Section([heading, *cause_blocks(result), Facts(facts), *given_up, details])
 
 
 def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:

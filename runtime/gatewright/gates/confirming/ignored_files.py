@@ -25,6 +25,10 @@ _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!")
 _SETTINGS = re.compile(r"(?i)^\.env|local|secret|credential|config|settings|^_version\.py$|\.sh$")
 # A folder with more files holds data, if there is no program among the first ones.
 _MOST_FILES_SEARCHED = 5000
+# Of all ignored files together, where they are copied. What does not fit is linked.
+_MOST_BYTES_COPIED = 256 * 2**20
+# A file takes as long to copy as this many bytes do, however small it is.
+_LEAST_BYTES_OF_A_FILE = 2**15
 
 
 class IgnoredFiles:
@@ -46,6 +50,7 @@ class IgnoredFiles:
         # The checkout's files and folders that the copy does not get.
         self.withheld: set[Path] = set()
         self._created: set[Path] = set()
+        self._bytes_to_copy = 0
         note_copy(tree, plan.repository)
 
     def share_all(self, root: Path) -> None:
@@ -55,12 +60,16 @@ class IgnoredFiles:
         self._split = {folder for file in self._needed for folder in file.parents}
         self._share_entries()
 
-    def share_for_running(self, withholds_builds: bool, created: Collection[Path]) -> None:
+    def share_for_running(
+        self, withholds_builds: bool, created: Collection[Path], copies_files: bool
+    ) -> None:
         """Share them again. Without the change's build output, the old agent may make its own.
 
         It also goes without what the new agent has `created`, as that one did at its start.
+        With `copies_files`, what it writes to the others does not reach the checkout.
         """
         self.take_back()
+        self._bytes_to_copy = _MOST_BYTES_COPIED if copies_files else 0
         self._created = set(created) - self._needed
         installed = {entry for entry in self._entries if _is_installed(entry)}
         self._needed = {file for file in self._needed if installed.isdisjoint(file.parents)}
@@ -114,10 +123,18 @@ class IgnoredFiles:
                 self._share(entry)
         elif not twin.exists():
             self._placed.append(twin)
-            if path in self._needed:
-                shutil.copy2(path, twin)
-            else:
-                twin.symlink_to(path)
+            self._place(path, twin)
+
+    def _place(self, path: Path, twin: Path) -> None:
+        size = 0 if path in self._needed else _size_to_copy(path, self._bytes_to_copy)
+        if size is None:
+            twin.symlink_to(path)
+            return
+        self._bytes_to_copy -= size
+        if path.is_dir():
+            shutil.copytree(path, twin)
+        else:
+            shutil.copy2(path, twin)
 
     def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -161,6 +178,23 @@ def _ignored_entries(plan: Plan) -> list[Path]:
     listed = set(untracked_files(plan.repository, "--ignored", "--directory"))
     topmost = sorted(path for path in listed if listed.isdisjoint(path.parents))
     return [path for path in topmost if path != plan.runs_dir]
+
+
+def _size_to_copy(entry: Path, most: int) -> int | None:
+    """Return the bytes at or below a path, or None if they are too many or not all plain data."""
+    size = 0
+    pending = [entry]
+    for path in pending:
+        size += _LEAST_BYTES_OF_A_FILE
+        if size > most or path.is_symlink() or not os.access(path, os.R_OK):
+            return None
+        if path.is_file():
+            size += path.stat().st_size
+        elif path.is_dir() and not _is_installed(path):
+            pending += path.iterdir()
+        else:
+            return None
+    return size if size <= most else None
 
 
 def _is_installed(path: Path) -> bool:

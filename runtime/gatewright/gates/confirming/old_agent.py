@@ -41,6 +41,8 @@ class OldAgent:
     commit: str
     arm: Arm
     guard: SharedCodeGuard
+    # Whether it only stands in for the agent that was asked for, which git does not have.
+    is_stand_in: bool = False
 
     def require_own_code(self, session: RunSession) -> None:
         """Raise NotRunnable if the arm's trials so far may have used the change's code.
@@ -58,26 +60,34 @@ def old_agent(
     base: BaseCommit | None,
     created: set[Path],
     mode: Mode = "live",
+    *,
+    only_explains: bool = False,
 ) -> Iterator[OldAgent]:
     """Yield the agent of `origin`, from the history of the base commit, or else of HEAD.
 
     It goes without the files that the new agent has `created`. Raises NotRunnable. Opening its
     arm may raise NotBuilt, which means the same.
+
+    One that `only_explains` a verdict may be a stand-in, and has its own copies of ignored files.
     """
     if any(map(is_unseen_service, origin.surfaces)):
         raise NotRunnable(_NOT_STARTED)
     try:
-        found = AgentSearch(plan, gate, origin, base.commit if base else "HEAD").find()
+        search = AgentSearch(plan, gate, origin, base.commit if base else "HEAD")
+        found, absence = _found(search, base, allows_stand_in=only_explains)
         require_same_set_up(plan, gate, found, base)
-        agent = _prepared(plan, gate, found, created)
+        agent = _prepared(plan, gate, found, created, copies_files=only_explains)
     except (BadInput, OSError) as error:
         raise NotRunnable(f"its commit cannot be copied: {error}") from None
+    if absence and not agent.guard.has_change:
+        # The new agent cannot stand in for the old one.
+        raise absence
     agent.guard.check_manifest()
     # A secret that the manifest has lost is not passed on in CI.
     reason = why_unready(replace(RunSetup.outside_a_run(plan, agent.arm.target), mode=mode))
     if reason:
         raise NotRunnable(reason)
-    yield agent
+    yield replace(agent, is_stand_in=absence is not None)
 
 
 def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> None:
@@ -95,11 +105,28 @@ def prepare_old_agents(plan: Plan, gate: Gate, bar: Bar, base: BaseCommit) -> No
                 pass
 
 
-def _prepared(plan: Plan, gate: Gate, found: FoundAgent, created: set[Path]) -> OldAgent:
+def _found(
+    search: AgentSearch, base: BaseCommit | None, allows_stand_in: bool
+) -> tuple[FoundAgent, NotRunnable | None]:
+    """Return the agent that is searched for, or else a stand-in with why one is needed."""
+    try:
+        return search.find(), None
+    except NotRunnable as absence:
+        stand_in = search.find_stand_in(base is not None) if allows_stand_in else None
+        if stand_in is None:
+            raise
+        return stand_in, absence
+
+
+def _prepared(
+    plan: Plan, gate: Gate, found: FoundAgent, created: set[Path], copies_files: bool
+) -> OldAgent:
     """Give the agent the checkout's ignored files and variables, and have it log what it uses."""
     commit = found.copy.commit
     changed = changed_sources(plan, commit)
-    found.ignored_files.share_for_running(withholds_builds=bool(changed), created=created)
+    found.ignored_files.share_for_running(
+        withholds_builds=bool(changed), created=created, copies_files=copies_files
+    )
     found = replace(found, target=with_own_variables(found.target, found.plan, plan, gate.target))
     found = replace(found, target=_confined_as(gate.target, found.target))
     installed = installed_code(plan, found.target, found.plan)

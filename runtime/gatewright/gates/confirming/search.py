@@ -90,6 +90,21 @@ class AgentSearch:
             "refresh the baseline on the base branch"
         )
 
+    def find_stand_in(self, is_tip_earlier: bool) -> FoundAgent | None:
+        """Return an earlier agent that may not be the origin's, and so can confirm nothing.
+
+        That is the tip's, if the tip is known to come before the change, as a base commit does.
+        Otherwise it is that of the commit that recorded the results, if one did.
+        """
+        repository = self._plan.repository
+        if commit_of(repository, self._tip) is None:
+            return None
+        recording = None if is_tip_earlier else self._history.recording_of(self._origin)
+        copy = CommitCopy(repository, recording.commit if recording else self._tip)
+        ignored_files = IgnoredFiles(self._plan, self._needed_files(), copy.tree)
+        found = self._load(copy.commit, recording, copy, ignored_files)
+        return found if isinstance(found, FoundAgent) else None
+
     def needs_more_history(self) -> bool:
         """Return whether a deeper clone could give another answer."""
         try:
@@ -127,14 +142,28 @@ class AgentSearch:
         self, commit: str, recording: Revision, copy: CommitCopy, ignored_files: IgnoredFiles
     ) -> FoundAgent | str:
         """Return a commit's agent if it is the origin's, or else a clause that says why not."""
+        found = self._load(commit, recording, copy, ignored_files)
+        if isinstance(found, str):
+            return found
+        if commit == recording.commit:
+            self._paths |= _patterns(found.plan, found.target)
+        differing = edits_since(self._origin, found.plan, found.target)
+        if differing:
+            return f"{listed(differing)} {'differs' if len(differing) == 1 else 'differ'}"
+        return found
+
+    def _load(
+        self, commit: str, recording: Revision | None, copy: CommitCopy, ignored_files: IgnoredFiles
+    ) -> FoundAgent | str:
+        """Return whatever agent a commit has under the origin's id, or else why it has none."""
         if self._fetch:
             self._fetch(commit)
         try:
             ignored_files.take_back()
             copy.switch_to(commit)
-            root = copy.tree / recording.project_folder
-            if not (root / ROOT_MANIFEST).exists():
-                root = copy.tree / self._plan.name(self._plan.root)
+            root = copy.tree / self._plan.name(self._plan.root)
+            if recording and (copy.tree / recording.project_folder / ROOT_MANIFEST).exists():
+                root = copy.tree / recording.project_folder
             if not (root / ROOT_MANIFEST).exists():
                 return f"there is no {ROOT_MANIFEST}"
             ignored_files.share_all(root)
@@ -144,12 +173,8 @@ class AgentSearch:
             target = target.with_prompt_variant(self._origin.prompt_variant)
         except BadInput as error:
             return f"the project does not load: {error.diagnostics[0].message}"
-        if commit == recording.commit:
-            self._paths |= _patterns(plan, target)
-        differing = edits_since(self._origin, plan, target)
-        if differing:
-            return f"{listed(differing)} {'differs' if len(differing) == 1 else 'differ'}"
-        return FoundAgent(copy, plan, target, ignored_files, not recording.is_cut_off)
+        is_certain = recording is not None and not recording.is_cut_off
+        return FoundAgent(copy, plan, target, ignored_files, is_certain)
 
     def _origin_files(self, recording: Revision) -> set[str]:
         """Return the files that the origin has fingerprints of, from the repository's top."""

@@ -45,7 +45,7 @@ class SharedCodeGuard:
         self._others = OtherPrograms(plan, gate.target, changed)
         surfaces = read_surfaces(gate.target, plan.root, plan.repository).fingerprints
         # If the checkout is the old agent in all but name, there is nothing that could be shared.
-        self._has_change = bool(changed) or surfaces != self._declared.surfaces.fingerprints
+        self.has_change = bool(changed) or surfaces != self._declared.surfaces.fingerprints
         self._log_offset = 0
         # The paths and the addresses in the log, by their use.
         self._logged: dict[str, set[str]] = defaultdict(set)
@@ -54,14 +54,14 @@ class SharedCodeGuard:
 
     def check_manifest(self) -> None:
         """Raise NotRunnable for what is known before any trial."""
-        if not self._has_change:
+        if not self.has_change:
             return
         for service in services.declared_services(self._old.target):
             raise NotRunnable(f"it calls {service}, {_NOT_STARTED}; give it a `command`")
 
     def check_log(self, log: Path) -> None:
         """Raise NotRunnable if the trials that have written to the log may have shared code."""
-        if not self._has_change:
+        if not self.has_change:
             return
         has_new_entries = self._read_log(log)
         if has_new_entries or not self._has_looked:

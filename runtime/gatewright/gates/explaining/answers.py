@@ -19,11 +19,15 @@ _MOST_STEPS = 8
 def answer_texts(before: Trial, after: Trial) -> tuple[str | None, str | None]:
     """Return what each trial answered, or None for one that gave no answer.
 
-    Two conversations that differ ahead of their last replies are given with all their replies.
+    Two conversations are given with all their replies if the last ones are equal, or are not those
+    of the same turn.
     """
     old = answer_text(before)
     new = answer_text(after)
-    if old is not None and old == new and _replies(before) != _replies(after):
+    if old is None or new is None:
+        return old, new
+    end_together = len(before.exchanges or ()) == len(after.exchanges or ())
+    if not end_together or (old == new and _replies(before) != _replies(after)):
         return _replies(before) or old, _replies(after) or new
     return old, new
 

@@ -12,6 +12,7 @@ from gatewright.gates.baselines.recording_folders import folder_to_replay
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.confirming.change import created_in_closed_run
 from gatewright.gates.confirming.old_agent import OldAgent, old_agent
+from gatewright.gates.earlier_answer import RunKind
 from gatewright.gates.explaining.earlier_runs import EXPLAINING_FOLDER
 from gatewright.gates.explaining.trial_pairs import EarlierRun
 from gatewright.gates.pull_requests.base_commit import BaseCommit
@@ -39,7 +40,7 @@ _MOST_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Check:
+class FinishedCheck:
     """A check whose verdict is fixed, and how it was run."""
 
     plan: Plan
@@ -48,12 +49,14 @@ class Check:
     base: BaseCommit | None
     gate_run: GateRun
     settings: RunSettings
+    # False for the bar that an acceptance has replaced, whose agent the check itself did not run.
+    is_held_to_bars: bool = True
 
 
 class OldTrials:
     """The runs that are made to explain one check, within what it has left of its budget."""
 
-    def __init__(self, check: Check, result: GateResult) -> None:
+    def __init__(self, check: FinishedCheck, result: GateResult) -> None:
         self._check = check
         self._result = result
         self._checked = check.gate_run.outcome
@@ -94,20 +97,20 @@ class OldTrials:
         check = self._check
         if any(rules.control is False for rules in (check.gate.rules, check.bars[0].rules)):
             raise NotRunnable("the gate says `control: false`")
-        if not self._result.blocks:
-            raise NotRunnable("it is not run for a check that lets the merge go ahead")
-        # A replay needs no key, and may work where live pairs did not.
-        if check.gate_run.refusal and not self._checked.run.is_incremental:
-            raise NotRunnable(check.gate_run.refusal.reason)
 
     def _run_agent(self, origin: Origin, baseline_trials: dict[str, int]) -> None:
         check = self._check
-        # An incremental check is there to save live trials, and its recordings have the answers.
-        mode = "replay" if self._checked.run.is_incremental else self._checked.run.mode
+        run = self._checked.run
+        # An incremental check may have no key, which its replays do not need.
+        least_mode = "replay" if run.is_incremental else run.mode
         created = created_in_closed_run(check.plan, self._checked.folder)
-        with old_agent(check.plan, check.gate, origin, check.base, created, mode) as agent:
+        with old_agent(
+            check.plan, check.gate, origin, check.base, created, least_mode, only_explains=True
+        ) as agent:
             recordings = self._recordings_of(agent)
-            if mode == "live":
+            if not run.is_incremental:
+                self._require_no_refusal(agent)
+            if run.mode == "live":
                 recorded = {
                     id: trials
                     for id, trials in baseline_trials.items()
@@ -115,7 +118,15 @@ class OldTrials:
                 }
                 for id in self._measure(agent, recorded, recordings, "replay"):
                     del baseline_trials[id]
-            self._measure(agent, baseline_trials, recordings, mode)
+            if baseline_trials:
+                self._require_no_refusal(agent)
+                self._measure(agent, baseline_trials, recordings, run.mode)
+
+    def _require_no_refusal(self, agent: OldAgent) -> None:
+        """Raise NotRunnable if the check has found already that this agent cannot be run."""
+        refusal = self._check.gate_run.refusal
+        if refusal and not agent.is_stand_in:
+            raise NotRunnable(refusal.reason)
 
     def _measure(
         self, agent: OldAgent, baseline_trials: Mapping[str, int], recordings: Path, mode: Mode
@@ -134,7 +145,8 @@ class OldTrials:
             self._outcomes.append(outcome)
             doubt = _shared_code(agent, session)
             self.why_missing = self._why_unmeasured(outcome, session) or self.why_missing
-        self._runs.append(EarlierRun("explaining", outcome.folder, agent.commit, bool(doubt)))
+        kind: RunKind = "stand_in" if agent.is_stand_in else "explaining"
+        self._runs.append(EarlierRun(kind, outcome.folder, agent.commit, bool(doubt)))
         self.doubt = self.doubt or doubt
         return [id for id, case in outcome.run.cases.items() if case.measured]
 
@@ -196,6 +208,8 @@ class OldTrials:
         if mode != "live":
             return Budget(seconds=seconds)
         result = self._result
+        if not result.blocks:
+            raise NotRunnable("a check that lets the merge go ahead spends no live trial on it")
         control = result.control.spent if result.control else None
         parts = [result.spent, *result.helpers_spent.values(), control, *self.spent]
         spent = [part for part in parts if part]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gatewright.gates.baselines.references import Origin, Reference
 from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.explaining.earlier_runs import runs_of_agent, runs_of_check
-from gatewright.gates.explaining.old_trials import Check, OldTrials
+from gatewright.gates.explaining.old_trials import FinishedCheck, OldTrials
 from gatewright.gates.explaining.trial_pairs import EarlierRun, TrialPair, choose_pair
 from gatewright.gates.verdict import GateResult
 from gatewright.runtime.records.trial import Trial
@@ -18,7 +18,7 @@ from gatewright.spec.diagnostics import listed
 class PairFinder:
     """Finds the pairs of one check. What it has found stays in `pairs`, even after an error."""
 
-    def __init__(self, check: Check, result: GateResult) -> None:
+    def __init__(self, check: FinishedCheck, result: GateResult) -> None:
         self._check = check
         self._result = result
         self._folder = check.gate_run.outcome.folder
@@ -33,10 +33,7 @@ class PairFinder:
         reference = self._reference
         if reference is None:
             return
-        gate_run = self._check.gate_run
-        pairing = Pairing.of(gate_run.old_runs, gate_run.refusal)
-        own_runs = runs_of_check(self._folder, self._result, pairing)
-        lacking = self._draw_on(own_runs, self._lacking(), reference)
+        lacking = self._draw_on(self._own_runs(), self._lacking(), reference)
         for origin, ids in _by_origin(lacking, reference).items():
             runs_dir = self._folder.parent
             stored = runs_of_agent(runs_dir, reference.results, origin, self._folder.name)
@@ -57,6 +54,14 @@ class PairFinder:
         if why is None or any(why in finding.message for finding in self._result.findings):
             return note
         return f"{note}: {why}"
+
+    def _own_runs(self) -> list[EarlierRun]:
+        """Return the runs of the old agent that the check has made for its verdict."""
+        if not self._check.is_held_to_bars:
+            return []
+        gate_run = self._check.gate_run
+        pairing = Pairing.of(gate_run.old_runs, gate_run.refusal)
+        return runs_of_check(self._folder, self._result, pairing)
 
     def _lacking(self) -> list[str]:
         """Return the cases of the baseline that have no earlier trial yet."""

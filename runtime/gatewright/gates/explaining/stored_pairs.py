@@ -1,6 +1,7 @@
 """The pairs of a stored run, for a report that is made after the check."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from gatewright.gates.baselines.baseline import Baseline
 from gatewright.gates.baselines.references import Origin, Reference
@@ -49,6 +50,10 @@ class StoredPairs:
             runs = [*runs, *self._runs_of(self._reference, case_id)]
         return choose_pair(new_trials, runs, self._results)
 
+    def was_shown(self, case_id: str) -> bool:
+        """Return whether the check itself showed an earlier trial of a case."""
+        return case_id in self._shown
+
     def _use_baseline(self, baseline: Baseline, judged: Judged | None) -> None:
         self._reference = baseline.case_reference
         self._results = self._reference.results.cases
@@ -56,7 +61,8 @@ class StoredPairs:
         if not (judged and held_to and Origin.of(held_to).is_same_agent(Origin.of(baseline))):
             return
         self._runs = runs_of_check(self._stored.folder, judged.result, judged.pairing)
-        sources = {case.id: case.earlier for case in judged.result.cases if case.earlier}
+        cases = chain(judged.result.cases, judged.result.given_up)
+        sources = {case.id: case.earlier for case in cases if case.earlier}
         for trial in shown_trials(self._stored.folder):
             if trial.case in sources:
                 self._shown[trial.case] = (trial, sources[trial.case])

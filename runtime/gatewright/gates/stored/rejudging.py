@@ -127,7 +127,9 @@ def _with_explanation(result: GateResult, stored: GateResult) -> GateResult:
         for case in result.cases
     ]
     notes = [each for each in stored.findings if each.rule == EARLIER_RULE]
-    return result.model_copy(update={"cases": cases, "findings": [*result.findings, *notes]})
+    findings = [*result.findings, *notes]
+    explanation = {"cases": cases, "given_up": stored.given_up, "findings": findings}
+    return result.model_copy(update=explanation)
 
 
 def _draw_again(folder: Path, trials: StoredTrials, judged: Judged, cases: Cases) -> GateRun:

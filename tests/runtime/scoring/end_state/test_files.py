@@ -21,7 +21,7 @@ def test_a_file_takes_any_check_of_text(project):
     table = {
         "contains": ("passed", code, file(contains="a + b", regex="^return", exists=True)),
         "literal": ("failed: it reads: return A + b", code, file(contains="a + b", literal=True)),
-        "terms": ('failed: lacks "c"', code, file(required_terms=["b", "c"])),
+        "terms": ('failed: expected "c"', code, file(required_terms=["b", "c"])),
         "json": (
             "passed",
             write("a", '{"total": 4}'),

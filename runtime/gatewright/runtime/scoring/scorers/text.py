@@ -80,7 +80,7 @@ class RequiredTerms(Scorer):
         missing = [term for term in self.terms if term not in present]
         if missing:
             share = len(present) / len(self.terms)
-            return Grade(share, False, f"the output lacks {quote_all(missing)}")
+            return Grade(share, False, f"expected {quote_all(missing, ' and ')} in the output")
         return Grade.of(True, f"found {quote_all(present)}")
 
 
@@ -136,7 +136,7 @@ class Regex(Scorer):
         if forbidden and self._matches(forbidden, answer.output):
             return Grade.of(False, f"expected no match for /{forbidden}/ in the output")
         alternatives = " or ".join(f"/{pattern}/" for pattern in self.patterns)
-        return Grade.of(False, f"no match for {alternatives}")
+        return Grade.of(False, f"expected a match for {alternatives} in the output")
 
     def forbids(self, case: Case) -> bool:
         return self._forbidden_pattern() is not None
