@@ -58,7 +58,7 @@ def entry_of_result(result: GateResult) -> PageGate:
         verdict=result.verdict,
         needs_review=result.verdict != "pass" or bool(result.accepted or result.recordings),
         reasons=page_blocks([*report.review, *report.findings, *report.cause]),
-        changes=page_blocks(report.cases),
+        changes=page_blocks([*report.cases, *report.given_up]),
         details=page_blocks(report.figures),
         tiles=[],
         resource=None,
