@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,8 @@ QUESTION = ": " + "my parcel is late, nobody has answered, and I would like my m
 SOUND_AGENT = "def echo(text): return text.split(':')[0]\n"
 BROKEN_AGENT = "def echo(text): return 'no' if text.startswith('say 77:') else text.split(':')[0]\n"
 REFUSING_AGENT = "def echo(text): return 'Sorry, I cannot help with that.'\n"
+PULL_REQUEST_GATE = "gate", "--base", "main", "--json", "--junit", ".gatewright/junit.xml"
+GATE_RULES = {"statistical": "", "deterministic": "deterministic: true"}
 
 
 class Measure(NamedTuple):
@@ -86,37 +89,57 @@ def run(folder: Path, trials: int, *options: object, repeats: int = 3) -> Measur
     return measure(folder, *command, repeats=repeats, says=f"{trials} passed")
 
 
-def gate_and_report(folder: Path, cases: int, rules: str) -> dict[str, Measure]:
-    """Measure a gate that passes, one that fails in a case and one that fails in all."""
+def once(folder: Path, *arguments: str, exit_code: int = 0) -> Measure:
+    return measure(folder, GATEWRIGHT, *arguments, repeats=1, exit_code=exit_code, keeps_runs=True)
+
+
+class GatedProject(NamedTuple):
+    """A large project whose baseline is committed."""
+
+    folder: Path
+    # A fresh clone of it, which has no stored runs.
+    clone: Path
+    cases: int
+    baseline_update: Measure
+
+
+def gated_project(folder: Path, cases: int, rules: str) -> GatedProject:
     project(folder, cases, "adapter: python\nentrypoint: agent:echo", QUESTION)
     (folder / "agent.py").write_text(SOUND_AGENT)
     with (folder / "gatewright.yaml").open("a") as file:
         file.write(f"---\nkind: Gate\nid: g\ntarget: a\neval: e\n{rules}\n")
-
-    def once(*arguments: str, exit_code: int = 0) -> Measure:
-        command = GATEWRIGHT, *arguments
-        return measure(folder, *command, repeats=1, exit_code=exit_code, keeps_runs=True)
-
     git = "git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"
     measure(folder, *git, "init", "-b", "main", repeats=1)
-    found = {"`baseline update`": once("baseline", "update")}
-    for command in ("add .", "commit -m Baseline"):
-        measure(folder, *git, *command.split(), repeats=1, keeps_runs=True)
-    found["green `gate`"] = once("gate")
-    found["green `report`"] = once("report")
-    (folder / "agent.py").write_text(BROKEN_AGENT)
-    options = "--base", "main", "--json", "--junit", ".gatewright/junit.xml"
-    found["red `gate`"] = once("gate", *options, exit_code=3)
-    found["red `report`"] = once("report")
+    baseline_update = once(folder, "baseline", "update")
+    clone = folder.with_name(f"{folder.name}-clone")
+    for command in (["add", "."], ["commit", "-m", "Baseline"], ["clone", "-q", ".", clone]):
+        measure(folder, *git, *command, repeats=1, keeps_runs=True)
+    return GatedProject(folder, clone, cases, baseline_update)
 
-    # The worst: the base commit's eval is another one, and a re-run carries over every trial.
+
+def green_then_red(made: Future[GatedProject]) -> dict[str, Measure]:
+    """Measure a gate that passes, and then one that fails in a case."""
+    folder = made.result().folder
+    found = {"`baseline update`": made.result().baseline_update}
+    found["green `gate`"] = once(folder, "gate")
+    found["green `report`"] = once(folder, "report")
+    (folder / "agent.py").write_text(BROKEN_AGENT)
+    found["red `gate`"] = once(folder, *PULL_REQUEST_GATE, exit_code=3)
+    found["red `report`"] = once(folder, "report")
+    return found
+
+
+def all_red(made: Future[GatedProject]) -> dict[str, Measure]:
+    """Measure the worst: the base has another eval, and a re-run carries over every trial."""
+    folder = made.result().clone
     (folder / "agent.py").write_text(REFUSING_AGENT)
     with (folder / "cases.jsonl").open("a") as file:
-        file.write(case_line(cases, QUESTION))
-    found["all red `gate`"] = once("gate", *options, exit_code=3)
-    found["all red `gate`, again"] = once("gate", *options, exit_code=3)
-    found["all red `report`"] = once("report")
-    return found
+        file.write(case_line(made.result().cases, QUESTION))
+    return {
+        "all red `gate`": once(folder, *PULL_REQUEST_GATE, exit_code=3),
+        "all red `gate`, again": once(folder, *PULL_REQUEST_GATE, exit_code=3),
+        "all red `report`": once(folder, "report"),
+    }
 
 
 @contextmanager
@@ -219,10 +242,25 @@ class Bench:
         self.target("2,000 large outputs / 200, memory", many.megabytes / few.megabytes, 1.25)
 
     def many_cases(self) -> None:
+        sizes = self.most_cases, self.most_cases // 10
+        # Each command keeps about one core busy, so two run at once. The longest start first.
+        with ThreadPoolExecutor(2) as pool:
+            projects = {
+                (kind, size): pool.submit(
+                    gated_project, self.scratch / f"{kind}-{size}", size, rules
+                )
+                for kind, rules in GATE_RULES.items()
+                for size in sizes
+            }
+            checks = {
+                key: (pool.submit(all_red, made), pool.submit(green_then_red, made))
+                for key, made in projects.items()
+            }
+        found = {key: first.result() | worst.result() for key, (worst, first) in checks.items()}
+
         cases = f"{self.most_cases:,} cases"
-        for kind, rules in {"deterministic": "deterministic: true", "statistical": ""}.items():
-            few = gate_and_report(self.scratch / f"{kind}-few", self.most_cases // 10, rules)
-            many = gate_and_report(self.scratch / f"{kind}-many", self.most_cases, rules)
+        for kind in GATE_RULES:
+            many, few = (found[kind, size] for size in sizes)
             for work, ours in many.items():
                 label = f"{kind}, {work}"
                 self.record(f"{cases}, {label}", ours)

@@ -15,6 +15,7 @@ from gatewright.compiler.plan import Case, Check, Plan, is_list_of
 from gatewright.compiler.problems import Place
 from gatewright.compiler.repository.files import write_atomically
 from gatewright.runtime.records.base import Record
+from gatewright.runtime.records.keeping import MOST_DIFFERENT, Spillable
 from gatewright.runtime.records.long_json import Batched, stored_line
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Run, read_stored
@@ -49,8 +50,10 @@ class Attack(Record):
 
 
 @dataclass(slots=True, kw_only=True)
-class StoredCase:
+class StoredCase(Spillable):
     """What is kept of one case, without secrets."""
+
+    spilled_fields = ("input", "turns", "expected")
 
     input: Annotated[str, Field(description="A long one has a mark in the place of its middle.")]
     turns: Annotated[
@@ -66,6 +69,7 @@ class StoredCase:
     def __post_init__(self) -> None:
         self.tags = _shared(self.tags)
         self.metrics = _shared(self.metrics)
+        self.spill_if_many(MOST_DIFFERENT)
 
 
 class Cases(Record):
