@@ -1,5 +1,6 @@
 """The cases of a very large eval, in half the memory or less, however long their inputs are."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -9,10 +10,11 @@ from gatewright.compiler.plan.cases import Case, Check
 from gatewright.spec.spill import read_spilled, spill
 
 _INPUT = Case._fields.index("input")
+_INPUT_FINGERPRINT = Case._fields.index("input_fingerprint")
 _CHECKS = Case._fields.index("checks")
 
 # A case's trials mostly follow each other, and each asks for its input several times.
-_read_input = lru_cache(maxsize=256)(read_spilled)
+_read_input: Callable[[Any], tuple[JsonValue, str]] = lru_cache(maxsize=256)(read_spilled)
 
 
 class _CompactCase(Case):
@@ -25,24 +27,24 @@ class _CompactCase(Case):
     __slots__ = ()
 
     @property
-    def input(self) -> JsonValue:  # type: ignore[override]
+    def input(self) -> JsonValue:
         """Return what the agent is asked."""
-        input: JsonValue = _read_input(self[_INPUT])[0]
-        return input
+        return _read_input(self[_INPUT])[0]
 
     @property
-    def input_fingerprint(self) -> str:  # type: ignore[override]
+    def input_fingerprint(self) -> str:
         """Return the fingerprint of all that the agent is given."""
-        return str(_read_input(self[_INPUT])[1])
+        return _read_input(self[_INPUT])[1]
 
     @property
-    def checks(self) -> tuple[Check, ...]:  # type: ignore[override]
+    def checks(self) -> tuple[Check, ...]:
         """Return all its checks."""
         checks: Any = self[_CHECKS]
         if not isinstance(checks, _SharedChecks):
             return tuple(checks)
         first = checks[0]
-        return (Check(first.metric, first.scorer, [self.expected], *first[3:]), *checks[1:])
+        config: Any = [self.expected]
+        return (Check(first.metric, first.scorer, config, *first[3:]), *checks[1:])
 
     def _replace(self, **fields: Any) -> Case:  # type: ignore[override]
         return self._whole()._replace(**fields)
@@ -58,7 +60,10 @@ class _CompactCase(Case):
         return Case, tuple(self._whole())
 
     def _whole(self) -> Case:
-        return Case._make(getattr(self, name) for name in Case._fields)
+        fields: list[Any] = list(self)
+        fields[_INPUT], fields[_INPUT_FINGERPRINT] = _read_input(self[_INPUT])
+        fields[_CHECKS] = self.checks
+        return Case._make(fields)
 
 
 class _SharedChecks(tuple[Check, ...]):
