@@ -114,6 +114,19 @@ def test_a_damaged_part_of_the_check_is_an_error_until_the_next_check(clone):
     assert verdicts(reported(clone)) == BOTH
 
 
+def test_an_earlier_answer_is_stored_without_a_secret_that_was_declared_since(project):
+    cases = [{"id": "a", "input": "a", "expected": "yes"}]
+    agent = "import os\ndef answer(text): return 'yes ' + os.environ['SHOP_CODE']"
+    env = {"SHOP_CODE": "canary-123456"}
+    project.define(cases, agent)
+    project("baseline", "update", env=env)
+    project.define(cases, agent.replace("yes", "maybe"), agent={"secrets": ["SHOP_CODE"]})
+    run = project("gate", "--json", env=env, code=3).json["gates"][0]["run"]
+    shown = (project.root / run / "before/shown/trials.jsonl").read_text()
+    assert json.loads(shown)["answer"]["output"] == "yes [SHOP_CODE]"
+    assert "canary" not in shown
+
+
 def test_a_check_that_is_killed_is_not_green(clone):
     clone.edit("agent.py", "14 days", "30 days")
     hold = clone.write("../hold", "")

@@ -1,6 +1,7 @@
 """Progress lines, for a log that is no terminal."""
 
 import json
+import shutil
 
 import pytest
 
@@ -86,3 +87,20 @@ def test_a_line_comes_while_a_trial_hangs(project, server, command, start):
         document = json.loads(process.communicate()[0])
     assert line.startswith(f"progress: {start}")
     assert document and process.returncode == 0
+
+
+@pytest.mark.exhaustive
+def test_the_old_agents_trials_for_a_red_check_count_with_its_gate(project):
+    hold = project.root.parent / "hold"
+    project.define(CASES, HANGING.replace("../hold", str(hold)))
+    project("baseline", "update")
+    project.commit()
+    shutil.rmtree(project.root / ".gatewright")
+    project.define(CASES, "def answer(text): return 'no'")
+    hold.touch()
+    with project.start("gate") as process:
+        lines = (line for line in process.stderr if "tokens" in line or "no trial has" in line)
+        line = next(lines, "")
+        hold.unlink()
+        process.communicate()
+    assert line.startswith("progress: gate check: 5 of 6 trials planned so far, at least 20 tokens")

@@ -9,6 +9,9 @@ from gatewright.gates.baselines.references import Origin
 from gatewright.gates.confirming.pairing import Pairing
 from gatewright.gates.explaining.trial_pairs import EarlierRun
 from gatewright.gates.verdict import GateResult
+from gatewright.runtime.records.redaction import Redactor
+from gatewright.runtime.records.redaction.hidden_trials import hidden_again
+from gatewright.runtime.records.repeated_texts import TextPacker
 from gatewright.runtime.records.results import Results
 from gatewright.runtime.records.runs import (
     RUN_FILE,
@@ -19,7 +22,7 @@ from gatewright.runtime.records.runs import (
     read_run_outline,
     read_trials,
 )
-from gatewright.runtime.records.trial import Trial, trial_json
+from gatewright.runtime.records.trial import Trial
 
 # In a gate's run, this holds the runs that only explain it. No re-run or `latest` looks there.
 EXPLAINING_FOLDER = "before"
@@ -58,12 +61,16 @@ def runs_of_agent(
     ]
 
 
-def keep_shown_trials(folder: Path, trials: Sequence[Trial]) -> None:
-    """Copy earlier trials into a gate's run, which then shows them wherever it is taken."""
+def keep_shown_trials(folder: Path, trials: Sequence[Trial], redactor: Redactor) -> None:
+    """Copy earlier trials into a gate's run, which then shows them wherever it is taken.
+
+    They may have been stored before one of today's secrets was declared.
+    """
     if trials:
         file = folder / EXPLAINING_FOLDER / _SHOWN_FOLDER / TRIALS_FILE
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, b"".join(trial_json(trial) + b"\n" for trial in trials))
+        packer = TextPacker()
+        write_atomically(file, (hidden_again(trial, redactor, packer) for trial in trials))
 
 
 def shown_trials(folder: Path) -> Iterable[Trial]:

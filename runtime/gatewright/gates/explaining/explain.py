@@ -17,6 +17,7 @@ from gatewright.gates.verdict import CaseChange, GateResult, finding
 from gatewright.runtime.contract.usage import total_usage
 from gatewright.runtime.interface.seams import Usage
 from gatewright.runtime.records.outcome import Outcome
+from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.tally import as_example
 from gatewright.runtime.records.trial import Trial
@@ -81,7 +82,7 @@ class _Explanation:
         try:
             finder.find(list(explained))
             self._shown |= {id: pair.before for id, pair in finder.pairs.items() if pair.before}
-            keep_shown_trials(outcome.folder, list(self._shown.values()))
+            keep_shown_trials(outcome.folder, list(self._shown.values()), Redactor(check.plan))
             reader = RequestReader(check.plan, check.gate.target, outcome.run)
             for case in cases:
                 explained[case.id] = _explained(case, finder.pairs[case.id], check, reader)

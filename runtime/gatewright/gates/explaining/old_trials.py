@@ -193,6 +193,7 @@ class OldTrials:
             # Recordings were not made with the seed that a live check draws.
             seed=asked.seed if mode == "replay" else self._checked.run.seed,
             runs_dir=self._checked.folder / EXPLAINING_FOLDER,
+            progress=asked.progress,
         )
 
     def _seconds_allowed(self) -> float:

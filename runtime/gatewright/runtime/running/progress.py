@@ -82,7 +82,9 @@ class Progress:
 
 def _task_name(run: Run) -> str:
     """Return a name such as `gate refunds`, or `support on refunds` for a plain run."""
-    name = " ".join(run.purpose.split(":")[:2])
+    kind, *subject = run.purpose.split(":")
+    # The trials that give a red check its earlier answers count with its gate.
+    name = " ".join(["gate" if kind == "before" else kind, *subject[:1]])
     if name == "run":
         name = f"{run.target} on {run.eval}"
     return f"{name}, shard {run.shard}" if run.shard else name
