@@ -94,6 +94,8 @@ def test_a_gate_of_many_cases_stores_and_reports_them_all(project):
     assert project.read("results.json") == json.dumps(printed.json) + "\n"
     (result,) = printed.json["gates"]
     assert [case["id"] for case in result["cases"]] == [case["id"] for case in cases[1:]]
+    assert [case["input"] for case in result["cases"]] == [case["input"] for case in cases[1:]]
+    assert {case["output"] for case in result["cases"]} == {SECRET}
     for name, model in {"run.json": Run, "judged.json": Judged, "cases.json": Cases}.items():
         stored = project.read(f"{result['run']}/{name}")
         at_once = model.model_validate_json(stored).model_dump_json()

@@ -17,8 +17,6 @@ from gatewright.spec.cuts import keep_start
 _INPUT_CHARACTERS = 400
 _MOST_LOCATED = 50
 _MOST_IN_DETAIL = 20
-# The texts of any further cases would take too much memory, and are in the stored trials.
-_MOST_WITH_TEXTS = 10_000
 # A case that moved with a p-value above this is called flaky.
 _CHANCE_LEVEL = 0.05
 _REPORT_ORDER = get_args(Change)
@@ -73,7 +71,7 @@ def case_changes(
 ) -> list[CaseChange]:
     """Return the cases that were edited, not measured or `judged` to have changed, worst first.
 
-    With the `outcome` of the run behind `after`, the first show their input and their worst trial.
+    With the `outcome` of the run behind `after`, they show their input and their worst trial.
     """
     changes: dict[str, Change] = {}
     if before:
@@ -90,7 +88,7 @@ def case_changes(
     described.sort(key=_distance_moved, reverse=True)
     described.sort(key=lambda case: _REPORT_ORDER.index(case.change))
     if outcome:
-        for index, changed in enumerate(described[:_MOST_WITH_TEXTS]):
+        for index, changed in enumerate(described):
             described[index] = with_texts(changed, outcome, in_detail=index < _MOST_IN_DETAIL)
     return described
 

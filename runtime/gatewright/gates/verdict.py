@@ -20,6 +20,7 @@ from gatewright.runtime.records.case_results import CaseResult
 from gatewright.runtime.records.failure_details import (
     Detail,
 )
+from gatewright.runtime.records.keeping import Spillable
 from gatewright.runtime.records.results import Summary
 from gatewright.runtime.records.runs import Spent
 from gatewright.runtime.records.trial import Source
@@ -124,10 +125,16 @@ class Position(Record):
         return cls(file=plan.name(location.file), line=location.line)
 
 
+# The texts of further changed cases wait in the spill file.
+_MOST_TEXTS_IN_MEMORY = 500
+
+
 # It is no model, since every case of a large eval may have changed.
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CaseChange:
+class CaseChange(Spillable):
     """How one case differs from the baseline."""
+
+    spilled_fields = ("input", "output", "reason", "files")
 
     id: str
     change: Change
@@ -146,6 +153,10 @@ class CaseChange:
     earlier: EarlierAnswer | None = None
     # Where the model requests of those two trials first differ.
     request: FirstRequest | None = None
+
+    def __post_init__(self) -> None:
+        if self.input is not None:
+            self.spill_if_many(_MOST_TEXTS_IN_MEMORY)
 
     @model_serializer(mode="wrap")
     def _serialize(self, serialize: SerializerFunctionWrapHandler) -> Any:
