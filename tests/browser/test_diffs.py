@@ -82,8 +82,9 @@ def test_only_the_change_is_marked_and_it_is_in_sight(page, case):
 
 
 def test_a_passing_case_with_another_answer_is_found_and_each_change_is_reached(page):
-    show(page, "state=differs&tag=far-")
+    show(page, "state=differs")
     expect(page.get_by_role("row", selected=True)).to_contain_text(re.compile("far-apart.*differs"))
+    expect(page.locator("#count")).to_have_text("1 of 69")
     first, second = page.locator("ins").all()
     assert is_in_its_box(first) and not is_in_its_box(second)
     keep_picture(page, "diff")

@@ -36,7 +36,7 @@ const CASE_STATES = [
   { name: "improved", meaning: "scores higher than before" },
   {
     name: "differs",
-    meaning: "has the same result, with another answer or other steps",
+    meaning: "same result, but another answer or steps",
     holds: (entry) => onlyDiffers(entry.case),
   },
   { name: "edited", meaning: "the case changed, so it is not compared" },
@@ -77,8 +77,9 @@ function isFlaky({ case: { after, change } }) {
 }
 
 /** @param {Case} shownCase */
-function onlyDiffers({ change, trials }) {
-  return !change && Boolean(trials?.some((trial) => trial.comparison));
+function onlyDiffers({ change, trials = [] }) {
+  const isSteady = trials.every((trial) => trial.status === trials[0].status);
+  return !change && isSteady && trials.some((trial) => trial.comparison);
 }
 
 /**

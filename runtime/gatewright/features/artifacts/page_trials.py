@@ -58,10 +58,13 @@ class PageTrials:
     def __init__(self, folder: Path) -> None:
         self._index = TrialIndex(folder)
         self._conversations = PageConversations()
+        # The texts of the case last read that a search can find already.
+        self._searchable: set[str] = set()
         self.room = PageRoom(len(self._index))
 
     def read(self, case_id: str) -> list[Trial]:
         """Return the trials of a case in their order."""
+        self._searchable.clear()
         return list(self._index.read(self._index.lines_of(case_id)))
 
     def shown(self, trial: Trial, room: int) -> dict[str, object]:
@@ -72,7 +75,7 @@ class PageTrials:
             status=trial.status,
             output=output and keep_both_ends(output, room),
             fault=fault and keep_both_ends(fault, room),
-            words=words_left_out(output or fault or "", room),
+            words=self._words_to_search(output or fault or "", room),
             calls=describe_calls(trial.replay) if trial.replay else None,
             checks=page_checks(trial, room),
             conversation=self.conversation(trial, room),
@@ -88,6 +91,13 @@ class PageTrials:
         """Return the conversation of a trial, which may be one of an earlier run."""
         items = conversation_items(trial)
         return self._conversations.of(items, room) if items else []
+
+    def _words_to_search(self, text: str, room: int) -> str | None:
+        """Return the words that are cut from a text, unless another trial of its case has them."""
+        if text in self._searchable:
+            return None
+        self._searchable.add(text)
+        return words_left_out(text, room)
 
 
 def _workspace(end_state: EndState, room: int) -> _PageWorkspace:
