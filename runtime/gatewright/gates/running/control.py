@@ -100,7 +100,7 @@ def _conclude(
         message = "this change is at fault: the base commit still meets the baseline"
         return _ControlConclusion("change", message)
 
-    cause = "the baseline no longer holds (provider drift, or luck): the base commit fails it too"
+    cause = "the base commit fails it too, so the provider or the data may have drifted"
     remedy = "refresh the baseline on the base branch"
     if merged_edits:
         changed = listed(merged_edits)
