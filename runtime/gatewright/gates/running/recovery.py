@@ -22,13 +22,18 @@ def is_recovering(
     The first `carried` entries of each case are those of earlier attempts. A recovery that many
     trials have not brought to a pass no longer counts.
     """
-    earlier = [_passes(row[: carried.get(case_id, 0)]) for case_id, row in entries.items()]
-    own = [_passes(row[carried.get(case_id, 0) :]) for case_id, row in entries.items()]
-    all_earlier = [passed for row in earlier for passed in row]
-    all_own = [passed for row in own for passed in row]
-    if len(all_own) > _MOST_TRIALS / rules.drop_to_catch**2:
-        return False
-    return _is_recovery(all_earlier, all_own) or any(map(_is_recovery, earlier, own))
+    all_earlier: list[bool] = []
+    all_own: list[bool] = []
+    has_case_recovered = False
+    for case_id, row in entries.items():
+        earlier = _passes(row[: carried.get(case_id, 0)])
+        own = _passes(row[carried.get(case_id, 0) :])
+        all_earlier += earlier
+        all_own += own
+        if len(all_own) > _MOST_TRIALS / rules.drop_to_catch**2:
+            return False
+        has_case_recovered = has_case_recovered or _is_recovery(earlier, own)
+    return has_case_recovered or _is_recovery(all_earlier, all_own)
 
 
 def _passes(entries: Sequence[Entry]) -> list[bool]:
