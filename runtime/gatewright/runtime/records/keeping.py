@@ -92,7 +92,7 @@ class Spillable:
     def spill_if_many(self, most_in_memory: int) -> None:
         """Move the large fields out of memory, unless this is among the first records to ask."""
         type(self)._asked += 1
-        if self._asked <= most_in_memory:
+        if self._asked <= most_in_memory or hasattr(self, "_address"):
             return
         address = spill({name: getattr(self, name) for name in self.spilled_fields})
         if address is None:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from gatewright.compiler.plan import Case, Check, Plan, is_list_of
 from gatewright.compiler.problems import Place
@@ -69,7 +69,11 @@ class StoredCase(Spillable):
     def __post_init__(self) -> None:
         self.tags = _shared(self.tags)
         self.metrics = _shared(self.metrics)
+
+    @model_validator(mode="after")
+    def _spill_once_read(self) -> Self:
         self.spill_if_many(MOST_DIFFERENT)
+        return self
 
 
 class Cases(Record):
@@ -124,7 +128,8 @@ def write_cases(folder: Path, cases: Mapping[str, Case], plan: Plan) -> None:
 
     def dump(batch: Mapping[str, Case]) -> object:
         stored = {id: _stored_case(case, redactor, room) for id, case in batch.items()}
-        written = Cases(format=1, cases=stored).model_dump(mode="json")["cases"]
+        # Without validation, which would spill them.
+        written = Cases.model_construct(format=1, cases=stored).model_dump(mode="json")["cases"]
         for fields in written.values():
             if not fields["turns"]:
                 del fields["turns"]
