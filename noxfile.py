@@ -243,7 +243,8 @@ def pytest(session: nox.Session, *folders: str) -> list[str]:
     """Return the command that tests these folders, or the paths that were given after `--`."""
     is_narrowed = any(argument.startswith("tests/") for argument in session.posargs)
     paths = () if is_narrowed else folders
-    return ["pytest", "-n", "2", "--dist", "worksteal", *paths, *session.posargs]
+    # One process more than two cores, since many tests wait for a timeout or a server.
+    return ["pytest", "-n", "3", "--dist", "worksteal", *paths, *session.posargs]
 
 
 def lint_page(session: nox.Session) -> None:

@@ -46,6 +46,7 @@ def test_optional_rules(project, rule, before, after, failing):
     assert rules(judged(project, 3 if failing else 0)) == failing
 
 
+@pytest.mark.exhaustive
 def test_unscored_cases_inflate_nothing(project):
     baselined(project)
     before = project.read("baselines/check.json")

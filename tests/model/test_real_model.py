@@ -148,6 +148,7 @@ def test_the_live_tier_measures_each_variant(project, tool_model_url):
     assert all(each["time_seconds"]["mean"] > 0 for each in tier["run_summary"].values())
 
 
+@pytest.mark.exhaustive
 def test_the_model_writes_cases_from_a_brief(project, model_url):
     project.write("system.md", SHOP)
     # Room for the longest reply that the schema allows: how far it rambles varies by processor.

@@ -45,6 +45,7 @@ def reword_after_a_squash_merge(shop, rules):
     return squashed
 
 
+@pytest.mark.exhaustive
 def test_drift_passes_and_a_drop_fails_beside_an_agent_from_a_squash_merge(runner, shop):
     squashed = reword_after_a_squash_merge(shop, STATISTICAL)
     run = runner.run(shop, variables=DRIFT)

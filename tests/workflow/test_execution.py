@@ -92,6 +92,7 @@ def test_stale_generated_files_are_red(runner, shop):
     assert '+    "returns",' in run.log("plan")
 
 
+@pytest.mark.exhaustive
 def test_a_lowered_baseline_is_red_until_it_is_accepted(runner, shop):
     regress(shop)
     shop("baseline", "update")

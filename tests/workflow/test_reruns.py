@@ -22,6 +22,7 @@ def make_statistical(shop, *rules):
     shop.commit()
 
 
+@pytest.mark.exhaustive
 def test_a_rerun_continues_the_evidence_and_names_it(runner, shop):
     make_statistical(shop)
     first = runner.run(shop)

@@ -37,6 +37,7 @@ def test_without_secrets_a_live_gate_needs_recordings_and_leave_to_use_them(runn
     assert "Recordings changed" in run.summary("verdict")
 
 
+@pytest.mark.exhaustive
 def test_a_scheduled_run_names_the_edit_and_a_manual_one_takes_names(runner, shop):
     shop.write("days.txt", "30")
     shop.edit("agent.py", '"refund": 30', '"refund": open("days.txt").read()')

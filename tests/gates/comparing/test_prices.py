@@ -44,6 +44,7 @@ def test_a_cost_is_that_of_genai_prices_at_the_dearest_hour():
     assert compared > 30
 
 
+@pytest.mark.exhaustive
 @each_kind_of_gate
 def test_another_price_list_neither_fails_an_agent_nor_hides_its_growth(project, server, kind):
     gate = {"max_cost_growth": 0, **kind}

@@ -77,6 +77,7 @@ def assert_one_answer(project, state, reasons):
         assert reason in gate["findings"][0]["message"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("edit", "state", "reasons"), EDITS.values(), ids=EDITS)
 def test_the_commands_agree(project, edit, state, reasons):
     baselined(project)

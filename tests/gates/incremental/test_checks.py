@@ -167,6 +167,7 @@ def test_widespread_noise_gets_further_replays_of_every_case_without_a_key(proje
     assert judged_again(project, gate, code=0) == ("pass", gate["trials"], gate["summary"])
 
 
+@pytest.mark.exhaustive
 def test_a_branch_that_few_recordings_took_is_tried_live(project, server):
     prepare(project, server, routes=("main", "main", "main", "main", "rare"))
     project.edit("agent.py", "ROUTES = {}", "ROUTES = {'rare': 'gently'}")
@@ -283,6 +284,7 @@ def test_an_agent_that_now_goes_round_the_gateway_is_checked_as_usual(shop, serv
     assert {text.split()[1] for text in asked(server)} == set(IDS)
 
 
+@pytest.mark.exhaustive
 def test_a_case_that_needs_no_model_is_untouched_too(project, server):
     guard = "    def answer(input):\n        if input == 'c0':\n            return 'yes'\n"
     prepare(project, server, code=AGENT.replace("    def answer(input):\n", guard))

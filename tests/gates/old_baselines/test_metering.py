@@ -3,12 +3,15 @@
 import json
 import shutil
 
+import pytest
+
 from answering import judged, rules
 from support import completion
 
 from ..priced import CASES, define, each_kind_of_gate, rewrite_baseline
 
 
+@pytest.mark.exhaustive
 @each_kind_of_gate
 def test_an_old_baseline_is_not_failed_by_its_prices(project, server, kind):
     define(project, server, "deepseek-chat", {"max_cost_growth": 0.2, **kind})
@@ -140,6 +143,7 @@ COUNTED = checked_by(
 )
 
 
+@pytest.mark.exhaustive
 @each_kind_of_gate
 def test_newly_seen_steps_in_counts_fail_only_a_changed_agent_or_a_new_bar(project, server, kind):
     base = commit_as_0_1(project, server, kind, COUNTED, tokens=20, steps=1)
