@@ -30,7 +30,7 @@ def report(
     runs_dir: RunsDir = None,
     json: Json = False,
 ) -> CommandResult:
-    """Write the latest check, or a gate, a run or a comparison, as one HTML file."""
+    """Write a check, a run or a comparison as one HTML file."""
     from gatewright.features.artifacts.page import page_of_check, page_of_run, write_page
     from gatewright.gates.stored.checks import is_outdated, latest_check
     from gatewright.gates.stored.lookup import LATEST

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gatewright.runtime.records.base import Record
-from gatewright.runtime.records.log_tails import TRACEBACK_FRAME, innermost_own_frame
+from gatewright.runtime.records.log_tails import TRACEBACK_FRAME, both_ends, innermost_own_frame
 from gatewright.runtime.records.trial import ENDINGS, Fault, Score, Trial
 from gatewright.runtime.scoring.marked_steps import (
     marked_steps,
@@ -173,7 +173,7 @@ def _symptom_of_fault(trial: Trial, fault: Fault) -> _Symptom:
         kind = "unavailable" if fault.kind == "not-run" else fault.kind
         return _Symptom(kind, "not measured")
     first_line = fault.message.partition("\n")[0]
-    summary = "error: " + _QUOTATION_OR_NUMBER.sub("…", first_line)[:_ERROR_CHARACTERS]
+    summary = "error: " + both_ends(_QUOTATION_OR_NUMBER.sub("…", first_line), _ERROR_CHARACTERS)
     frame = innermost_own_frame(trial.log)
     if frame:
         summary += f", at {frame.place}"

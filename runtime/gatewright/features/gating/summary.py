@@ -218,9 +218,9 @@ def _gate_detail_blocks(result: GateResult) -> Iterator[Block]:
     yield from changed_case_blocks(result.cases)
     if result.behaviour and result.behaviour.nodes:
         yield _node_table(result.behaviour)
-    if result.command:
+    if result.command and len(result.command) <= _COMMAND_CHARACTERS:
         yield Line(trusted("To repeat it, with the base merged in:"))
-        yield CodeBlock(printable(result.command[:_COMMAND_CHARACTERS]), "sh")
+        yield CodeBlock(printable(result.command), "sh")
 
 
 def _gate_points(result: GateResult) -> Iterator[Line]:

@@ -11,6 +11,8 @@ NAMES_A_FAILURE = lazy_regex(
 )
 _MOST_EARLIER_FAILURES = 3
 _LINE_CHARACTERS = 240
+# The heading of the user's traceback would read as a crash of Gatewright's own.
+_LEFT_OUT = ("", "Traceback (most recent call last):")
 TRACEBACK_FRAME = lazy_regex(r'File "([^"\n]+)", line (\d+)(?:[^"\n]*\n    (.*))?')
 _LIBRARY_FILE = lazy_regex(
     r"^<|[/\\](lib[/\\]python[\d.]*|site-packages|gatewright[/\\]runtime)[/\\]"
@@ -39,7 +41,7 @@ def tail_of(log: str, most_lines: int) -> str:
     Warnings or a stack may follow the failure. If none of these lines names one, the last few
     that do are put before them.
     """
-    lines = [line.rstrip() for line in log.splitlines() if line.strip()]
+    lines = [line.rstrip() for line in log.splitlines() if line.strip() not in _LEFT_OUT]
     tail = lines[-most_lines:]
     earlier = lines[:-most_lines]
     if earlier:
