@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -117,10 +116,10 @@ def gated_project(folder: Path, cases: int, rules: str) -> GatedProject:
     return GatedProject(folder, clone, cases, baseline_update)
 
 
-def green_then_red(made: Future[GatedProject]) -> dict[str, Measure]:
+def green_then_red(made: GatedProject) -> dict[str, Measure]:
     """Measure a gate that passes, and then one that fails in a case."""
-    folder = made.result().folder
-    found = {"`baseline update`": made.result().baseline_update}
+    folder = made.folder
+    found = {"`baseline update`": made.baseline_update}
     found["green `gate`"] = once(folder, "gate")
     found["green `report`"] = once(folder, "report")
     (folder / "agent.py").write_text(BROKEN_AGENT)
@@ -129,17 +128,23 @@ def green_then_red(made: Future[GatedProject]) -> dict[str, Measure]:
     return found
 
 
-def all_red(made: Future[GatedProject]) -> dict[str, Measure]:
+def all_red(made: GatedProject) -> dict[str, Measure]:
     """Measure the worst: the base has another eval, and a re-run carries over every trial."""
-    folder = made.result().clone
+    folder = made.clone
     (folder / "agent.py").write_text(REFUSING_AGENT)
     with (folder / "cases.jsonl").open("a") as file:
-        file.write(case_line(made.result().cases, QUESTION))
+        file.write(case_line(made.cases, QUESTION))
     return {
         "all red `gate`": once(folder, *PULL_REQUEST_GATE, exit_code=3),
         "all red `gate`, again": once(folder, *PULL_REQUEST_GATE, exit_code=3),
         "all red `report`": once(folder, "report"),
     }
+
+
+def gate_and_report(folder: Path, cases: int, rules: str) -> dict[str, Measure]:
+    """Measure each command by itself, so that none slows another."""
+    made = gated_project(folder, cases, rules)
+    return green_then_red(made) | all_red(made)
 
 
 @contextmanager
@@ -242,25 +247,10 @@ class Bench:
         self.target("2,000 large outputs / 200, memory", many.megabytes / few.megabytes, 1.25)
 
     def many_cases(self) -> None:
-        sizes = self.most_cases, self.most_cases // 10
-        # Each command keeps about one core busy, so two run at once. The longest start first.
-        with ThreadPoolExecutor(2) as pool:
-            projects = {
-                (kind, size): pool.submit(
-                    gated_project, self.scratch / f"{kind}-{size}", size, rules
-                )
-                for kind, rules in GATE_RULES.items()
-                for size in sizes
-            }
-            checks = {
-                key: (pool.submit(all_red, made), pool.submit(green_then_red, made))
-                for key, made in projects.items()
-            }
-        found = {key: first.result() | worst.result() for key, (worst, first) in checks.items()}
-
         cases = f"{self.most_cases:,} cases"
-        for kind in GATE_RULES:
-            many, few = (found[kind, size] for size in sizes)
+        for kind, rules in GATE_RULES.items():
+            few = gate_and_report(self.scratch / f"{kind}-few", self.most_cases // 10, rules)
+            many = gate_and_report(self.scratch / f"{kind}-many", self.most_cases, rules)
             for work, ours in many.items():
                 label = f"{kind}, {work}"
                 self.record(f"{cases}, {label}", ours)
