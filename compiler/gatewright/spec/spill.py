@@ -1,6 +1,5 @@
 """A temporary file for the values of a very large eval that need not wait in memory."""
 
-import os
 import threading
 from functools import cache
 from typing import Any, NewType
@@ -27,16 +26,19 @@ class _SpillFile:
         entry = len(content).to_bytes(_LENGTH_BYTES, "big") + content
         with self._lock:
             address = Address(self._size)
-            if os.pwrite(self._file.fileno(), entry, address) < len(entry):
+            self._file.seek(address)
+            if self._file.write(entry) < len(entry):
                 return None
             self._size += len(entry)
         return address
 
     def read(self, address: Address) -> bytes:
-        entry = os.pread(self._file.fileno(), _FIRST_READ_BYTES, address)
-        end = _LENGTH_BYTES + int.from_bytes(entry[:_LENGTH_BYTES], "big")
-        if end > len(entry):
-            entry = os.pread(self._file.fileno(), end, address)
+        with self._lock:
+            self._file.seek(address)
+            entry = self._file.read(_FIRST_READ_BYTES)
+            end = _LENGTH_BYTES + int.from_bytes(entry[:_LENGTH_BYTES], "big")
+            if end > len(entry):
+                entry += self._file.read(end - len(entry))
         return entry[_LENGTH_BYTES:end]
 
 
