@@ -41,6 +41,8 @@ def test_merged_shards_give_the_verdict_of_one_run(project, deterministic):
     assert project.read("baselines/check.json") == whole
 
     for env, code in (({}, 0), ({"BROKEN": "c7"}, 3)):
+        # A stored run would give only one of the two an earlier answer.
+        shutil.rmtree(project.root / ".gatewright")
         alone = project("gate", "--json", code=code, env=env).gate
         (project.root / "calls").unlink()
         # A red check would be continued.
