@@ -25,8 +25,7 @@ from gatewright.gates.verdict import (
     Preflight,
     verdict_of,
 )
-from gatewright.runtime.contract.usage import total_usage
-from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.contract.spending import total_spent
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Run, Spent
@@ -77,8 +76,7 @@ class FollowUpRuns:
         parts = []
         for outcome in self.audits:
             parts += [outcome.run.spent, *outcome.run.helpers_spent.values()]
-        usage = total_usage(Usage(tokens=part.tokens, cost=part.cost) for part in parts)
-        return {"audit": Spent.of(usage.tokens, usage.cost, is_free=False)}
+        return {"audit": total_spent(parts)}
 
 
 def result_without_trials(context: ResultContext) -> GateResult:

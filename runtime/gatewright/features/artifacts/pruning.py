@@ -13,7 +13,7 @@ from gatewright.compiler.repository.paths import BASELINES
 from gatewright.features.artifacts.listing import ListedRun, listed_run
 from gatewright.gates.baselines.baseline import parse_baseline
 from gatewright.gates.reruns.keeping import latest_open_attempts
-from gatewright.gates.stored.checks import forget_check, latest_check, runs_of_check
+from gatewright.gates.stored.checks import forget_check, latest_check, run_ids_of_check
 from gatewright.gates.stored.lookup import grades_of, subject_of
 from gatewright.runtime.records.base import Record
 from gatewright.runtime.records.runs import RUN_FILE, TRIALS_FILE, Run, find_runs
@@ -109,7 +109,7 @@ def prunable_environments(plan: Plan, keep: int, days: float) -> list[CachedEnvi
 
 def delete_runs(runs_dir: Path, runs: Sequence[ListedRun]) -> None:
     """Delete the runs' folders, and a check that rests on any. Of a link, only the link goes."""
-    if not runs_of_check(runs_dir).isdisjoint(run.id for run in runs):
+    if not run_ids_of_check(runs_dir).isdisjoint(run.id for run in runs):
         forget_check(runs_dir)
     for run in runs:
         folder = Path(run.folder)
@@ -123,7 +123,7 @@ def _runs_for_report(runs_dir: Path) -> set[str]:
     """Return the runs of the check that a bare `report` shows, however many gates it has."""
     with suppress(BadInput):
         if latest_check(runs_dir):
-            return runs_of_check(runs_dir)
+            return run_ids_of_check(runs_dir)
     return set()
 
 

@@ -14,8 +14,7 @@ from gatewright.gates.explaining.request_parts import RequestReader
 from gatewright.gates.explaining.requests import first_request
 from gatewright.gates.explaining.trial_pairs import TrialPair
 from gatewright.gates.verdict import CaseChange, GateResult, finding
-from gatewright.runtime.contract.usage import total_usage
-from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.contract.spending import total_spent
 from gatewright.runtime.records.outcome import Outcome
 from gatewright.runtime.records.redaction import Redactor
 from gatewright.runtime.records.runs import Spent
@@ -146,5 +145,4 @@ def _spent_on_explaining(parts: Sequence[Spent]) -> dict[str, Spent]:
     paid = [part for part in parts if part.tokens or part.cost]
     if not paid:
         return {}
-    usage = total_usage(Usage(tokens=part.tokens, cost=part.cost) for part in paid)
-    return {"explaining": Spent.of(usage.tokens, usage.cost, is_free=False)}
+    return {"explaining": total_spent(paid)}

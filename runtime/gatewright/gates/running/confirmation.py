@@ -7,8 +7,7 @@ from gatewright.compiler.repository.git import short_hash
 from gatewright.gates.confirming.pairing import OldRun
 from gatewright.gates.running.gate_run import GateRun
 from gatewright.gates.verdict import ControlResult, Fault, Verdict
-from gatewright.runtime.contract.usage import total_usage
-from gatewright.runtime.interface.seams import Usage
+from gatewright.runtime.contract.spending import total_spent
 from gatewright.runtime.records.results import summarise
 from gatewright.runtime.records.runs import Spent
 from gatewright.spec.diagnostics import counted, listed
@@ -115,5 +114,4 @@ def _spent(old_runs: Sequence[OldRun]) -> Spent:
     parts = []
     for old in old_runs:
         parts += [old.outcome.run.spent, *old.outcome.run.helpers_spent.values()]
-    usage = total_usage(Usage(tokens=part.tokens, cost=part.cost) for part in parts)
-    return Spent.of(usage.tokens, usage.cost, is_free=False)
+    return total_spent(parts)

@@ -114,7 +114,7 @@ def is_outdated(plan: Plan, runs_dir: Path) -> bool:
     return latest is not None and latest.files != _files_fingerprint(plan)
 
 
-def runs_of_check(runs_dir: Path) -> set[str]:
+def run_ids_of_check(runs_dir: Path) -> set[str]:
     """Return the ids of the runs that the stored check rests on."""
     parts = _readable_parts(runs_dir)
     return {gate.run for part in parts for gate in part.verdicts.gates if gate.run}
